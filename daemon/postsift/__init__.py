@@ -1,0 +1,1 @@
+"""The postsift daemon and its command line."""
