@@ -1,0 +1,75 @@
+"""Read the listeners from the file, the flags and the variables."""
+
+from typing import Any
+
+from postsift.address import EVERYWHERE
+from postsift.config import values
+from postsift.config.schema import DEFAULT_METRICS, DEFAULT_SMTP, Kind, Listener
+from postsift.config.table import Table
+from postsift.errors import UsageError
+
+# The kinds of listener that each flag applies to.
+_FLAGS = {
+    "relay": (Kind.SMTP, Kind.LMTP),
+    "before_queue": (Kind.SMTP,),
+    "peers": (Kind.SMTP, Kind.LMTP, Kind.MILTER, Kind.SPAMD),
+}
+
+
+def _readers(kind: Kind, table: Table) -> dict[str, values.Reader[Any]]:
+    readers: dict[str, values.Reader[Any]] = {
+        "listen": values.address,
+        "peers": values.several(values.network),
+        "socket_owner": values.text,
+        "socket_mode": values.mode,
+    }
+    if kind in (Kind.SMTP, Kind.LMTP, Kind.MILTER):
+        readers["tag_only"] = values.switch
+    if kind in (Kind.SMTP, Kind.LMTP):
+        readers |= {
+            "relay": values.relay,
+            "relay_tls": values.switch,
+            "relay_tls_name": values.domain,
+            "relay_tls_ca": table.path,
+            "trusted_peers": values.several(values.network),
+            "domains": lambda value: frozenset(values.several(values.domain)(value)),
+            "tls_certificate": table.path,
+            "tls_key": table.path,
+        }
+    if kind is Kind.SMTP:
+        readers |= {
+            "before_queue": values.switch,
+            "network_facing": values.switch,
+            "pass_client": values.pass_client,
+            "proxy_protocol": values.switch,
+        }
+    return readers
+
+
+def read_listeners(root: Table, options: dict[str, Any]) -> tuple[Listener, ...]:
+    found = {kind: _of_kind(kind, root, options) for kind in Kind}
+    if not any(found[kind] for kind in Kind if kind is not Kind.METRICS):
+        found[Kind.SMTP] = [{"listen": DEFAULT_SMTP}]
+        found[Kind.METRICS] = found[Kind.METRICS] or [{"listen": DEFAULT_METRICS}]
+    return tuple(_listener(kind, keys, options) for kind in Kind for keys in found[kind])
+
+
+def _of_kind(kind: Kind, root: Table, options: dict[str, Any]) -> list[dict[str, Any]]:
+    """A flag replaces the file's listeners of its kind. If the file has one, it only moves it."""
+    tables = root.tables(kind)
+    found = [table.read(_readers(kind, table)) for table in tables]
+    if kind in options:
+        kept = found[0] if len(found) == 1 else {}
+        return [kept | {"listen": address} for address in options[kind]]
+    for table, keys in zip(tables, found, strict=True):
+        if "listen" not in keys:
+            raise UsageError(f"{table.origin('listen')} is missing")
+    return found
+
+
+def _listener(kind: Kind, keys: dict[str, Any], options: dict[str, Any]) -> Listener:
+    keys = keys | {f: options[f] for f, kinds in _FLAGS.items() if f in options and kind in kinds}
+    # Whoever may send a PROXY header may claim any address, so that never defaults to everyone.
+    if kind is Kind.METRICS or (keys.get("network_facing") and not keys.get("proxy_protocol")):
+        keys.setdefault("peers", EVERYWHERE)
+    return Listener(kind, **keys)

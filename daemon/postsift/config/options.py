@@ -1,0 +1,81 @@
+"""The settings that flags and POSTSIFT_* variables give."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from postsift.config import values
+from postsift.config.table import read_value
+
+
+class Option(NamedTuple):
+    reader: values.Reader[Any]
+    metavar: str  # empty for a switch
+    help: str
+    repeats: bool = False
+
+
+def _path(value: object) -> Path:
+    return Path(values.text(value))
+
+
+def _listen(protocol: str) -> Option:
+    return Option(values.address, "ADDR", f"listen for {protocol}; may be repeated", repeats=True)
+
+
+COMMON = {
+    "config": Option(_path, "FILE", "read settings from this TOML file"),
+    "model": Option(_path, "FILE", "use this model instead of the shipped one"),
+}
+SERVING = {
+    "smtp": _listen("SMTP"),
+    "lmtp": _listen("LMTP"),
+    "milter": _listen("the milter protocol"),
+    "spamd": _listen("the spamd protocol"),
+    "metrics": _listen("HTTP: /metrics, /healthz and /readyz"),
+    "relay": Option(values.relay, "ADDR", "pass SMTP and LMTP mail on to ADDR or lmtp:ADDR"),
+    "peers": Option(
+        values.network, "NETWORK", "take mail from here, not loopback; may be repeated", True
+    ),
+    "tag_at": Option(values.tag_score, "SCORE", "tag mail as spam from this score (default: 5.0)"),
+    "reject_at": Option(
+        values.reject_score, "SCORE", "refuse mail from this score (default: never)"
+    ),
+    "before_queue": Option(
+        values.switch, "", "declare that SMTP mail is not queued yet, so it may be refused"
+    ),
+    "trial": Option(values.switch, "", "only add an X-Postsift header; remove and refuse nothing"),
+}
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def add(parser: argparse.ArgumentParser, options: dict[str, Option]) -> None:
+    for name, option in options.items():
+        if option.metavar:
+            action = "append" if option.repeats else "store"
+            parser.add_argument(
+                _flag(name), action=action, metavar=option.metavar, help=option.help
+            )
+        else:
+            parser.add_argument(_flag(name), action="store_const", const=True, help=option.help)
+
+
+def given(args: argparse.Namespace) -> dict[str, Any]:
+    """Read each option from its flag or else its variable, where commas separate repeats."""
+    found = {}
+    for name, option in (COMMON | SERVING).items():
+        origin, value = _flag(name), getattr(args, name, None)
+        if value is None:
+            origin = f"POSTSIFT_{name.upper()}"
+            value = os.environ.get(origin, "").strip()
+            if not value:
+                continue
+            if option.repeats:
+                value = value.split(",")
+        reader = values.several(option.reader) if option.repeats else option.reader
+        found[name] = read_value(reader, value, origin)
+    return found

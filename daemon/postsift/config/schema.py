@@ -1,0 +1,97 @@
+"""The settings, once they have been read and checked."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from postsift.address import LOOPBACK, Address, Network
+from postsift.policy import Policy
+
+MIB = 1024 * 1024
+
+
+class Kind(StrEnum):
+    SMTP = "smtp"
+    LMTP = "lmtp"
+    MILTER = "milter"
+    SPAMD = "spamd"
+    METRICS = "metrics"
+
+
+class PassClient(StrEnum):
+    XCLIENT = "xclient"
+    PROXY = "proxy"
+    NONE = "none"
+
+
+class Limits(NamedTuple):
+    message_bytes: int = 100 * MIB
+    spool_bytes: int = 4096 * MIB
+    connections: int = 4096
+    connections_per_client: int = 20
+    recipients: int = 1000
+    idle_seconds: float = 300.0
+    data_seconds: float = 1800.0
+    # An MTA says nothing to a milter for as long as its own client takes to send a message.
+    milter_idle_seconds: float = 7200.0
+    # Postfix gives a before-queue filter 100 seconds.
+    next_hop_seconds: float = 90.0
+    shutdown_seconds: float = 60.0
+
+
+class Relay(NamedTuple):
+    address: Address
+    lmtp: bool = False
+
+    def __str__(self) -> str:
+        return f"lmtp:{self.address}" if self.lmtp else str(self.address)
+
+
+DEFAULT_SMTP = Address("127.0.0.1", 10025)
+DEFAULT_RELAY = Relay(Address("127.0.0.1", 10026))
+DEFAULT_METRICS = Address("127.0.0.1", 9785)
+
+
+class Listener(NamedTuple):
+    kind: Kind
+    listen: Address
+    peers: tuple[Network, ...] = LOOPBACK
+    socket_owner: str = ""
+    socket_mode: int = 0o660
+    tag_only: bool = False
+    # The rest is for SMTP and LMTP.
+    relay: Relay = DEFAULT_RELAY
+    relay_tls: bool = False
+    relay_tls_name: str = ""
+    relay_tls_ca: Path | None = None
+    trusted_peers: tuple[Network, ...] | None = None
+    domains: frozenset[str] = frozenset()
+    tls_certificate: Path | None = None
+    tls_key: Path | None = None
+    before_queue: bool = False
+    network_facing: bool = False
+    pass_client: PassClient | None = None
+    proxy_protocol: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.kind} listener {self.listen}"
+
+    @property
+    def is_proxy(self) -> bool:
+        return self.kind in (Kind.SMTP, Kind.LMTP)
+
+    @property
+    def can_refuse(self) -> bool:
+        """Whether the sender is still connected, so that a refusal causes no bounce."""
+        in_session = self.kind is Kind.MILTER or self.before_queue or self.network_facing
+        return in_session and not self.tag_only
+
+
+@dataclass(frozen=True)
+class Config:
+    model: Path | None
+    hostname: str
+    policy: Policy
+    limits: Limits
+    listeners: tuple[Listener, ...]

@@ -1,0 +1,160 @@
+"""Read single values. Each reader raises ValueError saying what it expected."""
+
+import ipaddress
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+from postsift.address import Address, Network, parse_ip
+from postsift.config.schema import PassClient, Relay
+from postsift.envelope import fold_domain, is_domain, split_mailbox
+from postsift.policy import NEVER
+from postsift.policy.lists import Entry
+
+T = TypeVar("T")
+Reader = Callable[[object], T]
+
+_HOST_PORT = re.compile(r"(?:\[([^\[\]]+)\]|([^\[\]:]+)):([0-9]{1,5})")
+_SIZE = re.compile(r"([0-9]+) *(|b|kib|mib|gib)")
+_UNITS = {"": 1, "b": 1, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+_SWITCH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or not value.strip().isprintable():
+        raise ValueError("expected one line of text, in quotes")
+    return value.strip()
+
+
+def switch(value: object) -> bool:
+    if (word := str(value).strip().lower()) not in _SWITCH:
+        raise ValueError("expected true or false")
+    return _SWITCH[word]
+
+
+def _number(value: object, low: float, high: float, expected: str) -> float:
+    try:
+        number = float(str(value))
+    except ValueError:
+        raise ValueError(f"expected {expected}") from None
+    if not low <= number <= high:
+        raise ValueError(f"expected {expected}")
+    return number
+
+
+def tag_score(value: object) -> float:
+    score = _number(value, -99, 10_000, "a score from -99 to 10000")
+    if score != round(score, 1):
+        raise ValueError("expected at most one decimal, which is all that the headers show")
+    return score
+
+
+def reject_score(value: object) -> float:
+    if str(value).strip().lower() == "never":
+        return NEVER
+    return _number(value, -99, 10_000, 'a score from -99 to 10000, or "never"')
+
+
+def seconds(value: object) -> float:
+    return _number(value, 0.01, 86_400, "a number of seconds from 0.01 to 86400")
+
+
+def count(value: object) -> int:
+    if type(value) is not int or value < 1:
+        raise ValueError("expected a whole number, 1 or more")
+    return value
+
+
+def size(value: object) -> int:
+    match = _SIZE.fullmatch(str(value).strip().lower())
+    if not match or not int(match[1]):
+        raise ValueError('expected a number of bytes, or a size such as "100 MiB"')
+    return int(match[1]) * _UNITS[match[2]]
+
+
+def mode(value: object) -> int:
+    if not isinstance(value, str) or not re.fullmatch(r"0?[0-7]{3}", value):
+        raise ValueError('expected an octal mode in quotes, such as "0660"')
+    return int(value, 8)
+
+
+def address(value: object) -> Address:
+    spelled = str(value).strip()
+    if spelled[:5].lower() == "unix:" and spelled[5:] and spelled.isprintable():
+        return Address(path=spelled[5:])
+    match = _HOST_PORT.fullmatch(spelled)
+    host = fold_domain(match[1] or match[2]) if match else ""
+    if not match or int(match[3]) > 65535 or not (parse_ip(host) or is_domain(host)):
+        raise ValueError("expected HOST:PORT, [IPV6]:PORT or unix:PATH")
+    return Address(host, int(match[3]))
+
+
+def relay(value: object) -> Relay:
+    spelled = str(value).strip()
+    # "lmtp:24" is port 24 of a host named lmtp.
+    lmtp = spelled[:5].lower() == "lmtp:" and not spelled[5:].isdigit()
+    return Relay(address(spelled[5:] if lmtp else spelled), lmtp)
+
+
+def network(value: object) -> Network:
+    try:
+        interface = ipaddress.ip_interface(text(value))
+    except ValueError:
+        raise ValueError("expected an IP address, or a network such as 192.0.2.0/24") from None
+    if int(interface.ip) != int(interface.network.network_address):
+        raise ValueError(f"host bits are set: write {interface.ip} or {interface.network}")
+    return interface.network
+
+
+def domain(value: object) -> str:
+    folded = fold_domain(text(value))
+    if not is_domain(folded):
+        raise ValueError("expected a domain such as example.org")
+    return folded
+
+
+def mailbox_or_domain(value: object) -> str:
+    """Read `bob@example.org` or `example.org`, or the latter as `@`, `*@`, `*.` or `.` lead it."""
+    spelled = text(value).removeprefix("<").removesuffix(">")
+    local, folded = split_mailbox(spelled if "@" in spelled else "@" + spelled)
+    if local in ("", "*"):
+        local, folded = "", folded.removeprefix("*.").removeprefix(".")
+    if not is_domain(folded) or re.search(r"[\s*?<>,;@]", local):
+        raise ValueError("expected one address or domain, such as bob@example.org or example.org")
+    return f"{local}@{folded}" if local else folded
+
+
+def list_entry(value: object) -> Entry:
+    is_network = re.fullmatch(r"[0-9.*]+|[^@]*[:/][^@]*", text(value))
+    return network(value) if is_network else mailbox_or_domain(value)
+
+
+def pass_client(value: object) -> PassClient:
+    if (word := str(value).strip().lower()) not in tuple(PassClient):
+        raise ValueError('expected "proxy", "xclient" or "none"')
+    return PassClient(word)
+
+
+def subject_prefix(value: object) -> str:
+    prefix = text(value) if value != "" else ""
+    # 38 bytes and a space are the most that one encoded-word holds on the Subject line.
+    if len(prefix.encode()) > 38 or "=?" in prefix:
+        raise ValueError("expected plain text of at most 38 bytes")
+    return prefix
+
+
+def several(reader: Reader[T]) -> Reader[tuple[T, ...]]:
+    """Read a list, or one value standing for a list of one."""
+
+    def read(value: object) -> tuple[T, ...]:
+        if not isinstance(value, list):
+            return (reader(value),)
+        items = []
+        for item in value:
+            try:
+                items.append(reader(item))
+            except ValueError as error:
+                raise ValueError(f"{error}; the fault is in {item!r}") from None
+        return tuple(items)
+
+    return read

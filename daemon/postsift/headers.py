@@ -1,0 +1,56 @@
+"""Find header fields in the bytes of a message, without parsing or rewriting the rest."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+MAX_READ_BYTES = 16 * 1024  # of one field's value
+
+_MBOX_LINE = re.compile(rb"From (?![ \t]*:)[^\n]*\n")
+_LAST_LINE_END = re.compile(rb"\n(?=\r?\n)")
+
+
+class Field:
+    """The header fields whose name matches a pattern, in any case (RFC 5322 section 2.2).
+
+    Space before the colon is obsolete syntax (section 4.5), which mail readers still accept."""
+
+    def __init__(self, name: bytes) -> None:
+        self._name = re.compile(rb"(?:%s)[ \t]*" % name, re.IGNORECASE)
+        self._field = re.compile(
+            rb"^(?:%s)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)\n?" % name,
+            re.IGNORECASE | re.MULTILINE,
+        )
+
+    def is_named(self, name: bytes) -> bool:
+        return self._name.fullmatch(name) is not None
+
+    def find(self, raw: bytes, end: int) -> Iterator[re.Match[bytes]]:
+        """Yield each whole field before `end`. Group 1 is its value, with folds and last CR."""
+        return self._field.finditer(raw, 0, end)
+
+    def values(self, raw: bytes, count: int) -> list[str]:
+        """The first `count` values as text. One that is too long to read is empty."""
+        return [
+            match[1].decode(errors="replace")
+            if match.end() - match.start() <= MAX_READ_BYTES
+            else ""
+            for match in islice(self.find(raw, header_end(raw)), count)
+        ]
+
+
+SPAM_FIELDS = Field(rb"x-spam(?:-[!-9;-~]*+)?")
+
+
+def header_start(raw: bytes) -> int:
+    """The offset of the first field: spamd's clients may send an mbox `From ` line before it."""
+    match = _MBOX_LINE.match(raw)
+    return match.end() if match else 0
+
+
+def header_end(raw: bytes) -> int:
+    """The offset of the empty line that ends the header, or the length if there is none."""
+    if raw.startswith((b"\r\n", b"\n")):
+        return 0
+    match = _LAST_LINE_END.search(raw)
+    return match.end() if match else len(raw)

@@ -1,0 +1,119 @@
+"""Make the one verdict that every front end translates."""
+
+import math
+from enum import StrEnum
+from itertools import islice
+from typing import NamedTuple
+
+import filterlib
+from postsift.envelope import Envelope
+from postsift.faults import locate
+from postsift.headers import SPAM_FIELDS, header_end
+from postsift.policy import Policy
+
+# Scores for verdicts that the model had no part in, for mail servers that act on the number.
+ALLOWED_SCORE = -100.0
+CERTAIN_SCORE = 100.0
+
+# A milter removes them one at a time, and the MTA searches the header again for each.
+MAX_SPAM_FIELDS = 1000
+
+_NO_ENVELOPE = Envelope()
+
+
+class Action(StrEnum):
+    ACCEPT = "accept"
+    TAG = "tag"
+    REJECT = "reject"
+    QUARANTINE = "quarantine"
+    SKIP = "skip"  # passed on untouched
+    UNSCANNED = "unscanned"  # passed on, marked as not scanned
+
+
+class Reason(StrEnum):
+    SCORE = "score"
+    GTUBE = "gtube"
+    ALLOWED = "allowed"
+    DENIED = "denied"
+    LIMIT = "limit"
+    AUTHENTICATED = "authenticated"
+    ERROR = "error"
+
+
+class Verdict(NamedTuple):
+    action: Action
+    reason: Reason
+    score: float | None  # None if the message was skipped or the scan failed
+    tag_at: float
+    detail: str = ""  # the list entry, limit or fault behind `reason`; never text from the mail
+
+    @property
+    def spam(self) -> bool:
+        return self.score is not None and self.score >= self.tag_at
+
+    @property
+    def shown_score(self) -> float:
+        """The score to one decimal, never rounded up to the threshold that it fell short of."""
+        shown = round(self.score or 0.0, 1) + 0.0  # the sum turns -0.0 into 0.0
+        return shown if self.spam else min(shown, round(self.tag_at - 0.1, 1))
+
+
+def judge(
+    model: filterlib.Model,
+    raw: bytes,
+    policy: Policy,
+    envelope: Envelope = _NO_ENVELOPE,
+    *,
+    can_refuse: bool = True,
+    can_hold: bool = True,
+    over_limit: str = "",
+) -> Verdict:
+    """Decide what happens to a message. A failed scan is a verdict too, not an exception.
+
+    `can_refuse` and `can_hold` say what the front end is able to do. `over_limit` names a limit
+    of the front end that the message passed, in which case `raw` may be only its beginning."""
+    tag_at, reject_at, refusable = policy.thresholds_for(envelope)
+    if envelope.authenticated and not policy.scan_authenticated:
+        return Verdict(Action.SKIP, Reason.AUTHENTICATED, None, tag_at)
+    try:
+        reason, score, detail = _assess(model, raw, policy, envelope, over_limit)
+    except Exception as error:
+        return Verdict(Action.UNSCANNED, Reason.ERROR, None, tag_at, locate(error))
+    certain = reason in (Reason.DENIED, Reason.LIMIT)
+    if certain:
+        score = max(score, tag_at)
+    action = Action.TAG if score >= tag_at else Action.ACCEPT
+    if (certain or score >= reject_at) and refusable and can_refuse and not policy.trial:
+        if not policy.quarantine:
+            action = Action.REJECT
+        elif can_hold:
+            action = Action.QUARANTINE
+    return Verdict(action, reason, score, tag_at, detail)
+
+
+def _assess(
+    model: filterlib.Model, raw: bytes, policy: Policy, envelope: Envelope, over_limit: str
+) -> tuple[Reason, float, str]:
+    listing = policy.lists.match(raw, envelope)
+    if listing and not listing.allowed:
+        return Reason.DENIED, CERTAIN_SCORE, str(listing.entry)
+    if _has_too_many_spam_fields(raw):
+        return Reason.LIMIT, CERTAIN_SCORE, f"more than {MAX_SPAM_FIELDS} X-Spam headers"
+    if listing:
+        return Reason.ALLOWED, ALLOWED_SCORE, str(listing.entry)
+    if over_limit:
+        return Reason.LIMIT, CERTAIN_SCORE, over_limit
+    try:
+        score = model.classify(raw)
+    except filterlib.LimitError as error:
+        return Reason.LIMIT, CERTAIN_SCORE, str(error)
+    if not math.isfinite(score):
+        raise ArithmeticError("the score is not a number")
+    return Reason.GTUBE if score == filterlib.GTUBE_SCORE else Reason.SCORE, score, ""
+
+
+def _has_too_many_spam_fields(raw: bytes) -> bool:
+    end = header_end(raw)
+    if end <= MAX_SPAM_FIELDS * len(b"X-Spam:\n"):
+        return False
+    return any(islice(SPAM_FIELDS.find(raw, end), MAX_SPAM_FIELDS, None))
