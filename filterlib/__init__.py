@@ -1,1 +1,31 @@
-"""Read mail and score it."""
+"""Read mail and score it.
+
+>>> import filterlib
+>>> model = filterlib.load()
+>>> model.classify(b"Subject: Lunch\\n\\nSame place at noon?") < filterlib.TAG_SCORE
+True
+"""
+
+from filterlib.errors import CorpusError, InputError, LimitError, ModelError
+from filterlib.model import GTUBE_SCORE, TAG_SCORE, Explanation, Feature, Model
+from filterlib.modelfile import load, save
+from filterlib.reading.headers import decode_header
+from filterlib.reading.message import GTUBE, Message, read
+
+__all__ = [
+    "GTUBE",
+    "GTUBE_SCORE",
+    "TAG_SCORE",
+    "CorpusError",
+    "Explanation",
+    "Feature",
+    "InputError",
+    "LimitError",
+    "Message",
+    "Model",
+    "ModelError",
+    "decode_header",
+    "load",
+    "read",
+    "save",
+]

@@ -1,0 +1,18 @@
+"""Turn a message into terms and structural measures, for training and serving alike."""
+
+from filterlib.features.recipe import Recipe
+
+RECIPES = ("default", "paper")
+
+
+def recipe_named(name: str) -> Recipe:
+    """Import only the recipe that is wanted: each loads a segmenter's dictionary."""
+    if name == "default":
+        from filterlib.features.default import DefaultRecipe
+
+        return DefaultRecipe()
+    if name == "paper":
+        from filterlib.features.paper import PaperRecipe
+
+        return PaperRecipe()
+    raise ValueError(f"unknown recipe {name!r}")

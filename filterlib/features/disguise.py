@@ -1,0 +1,37 @@
+"""Notice the disguises that folding undoes: hiding a word is evidence in itself."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from filterlib.features.tokens import HAN, SPACE, SYMBOL
+
+_LETTER = "[A-Za-z\u4e00-\u9fff]"
+_ZERO_WIDTH = "[\u200b-\u200f\u2060-\u2064\ufeff]"
+_GREEK_OR_CYRILLIC = "[\u0391-\u04ff]"
+_STYLED = "[\U0001d400-\U0001d7ff\u24b6-\u24e9]"
+# One pass. Each branch looks behind the rare character that it starts with.
+_SIGNS = re.compile(
+    f"[\u200b-\u200f\u2060-\u2064\ufeff\u0391-\u04ff\U0001d400-\U0001d7ff\u24b6-\u24e9](?:"
+    f"(?<={_LETTER}{_ZERO_WIDTH})(?P<invisible>{_ZERO_WIDTH}*+{_LETTER})"
+    f"|(?<=[A-Za-z]{_GREEK_OR_CYRILLIC})(?P<mixed>{_GREEK_OR_CYRILLIC}*+[A-Za-z])"
+    f"|(?<={_STYLED})(?P<styled>{_STYLED}++))"
+)
+_PHRASES = {
+    "invisible": "disguise: invisible characters inside words",
+    "mixed": "disguise: look-alike letters inside words",
+    "styled": "disguise: mathematical or circled letters",
+}
+_SEPARATORS_ALIKE = bytes.maketrans(bytes([SYMBOL]), bytes([SPACE]))
+_SPACED_OUT = bytes([HAN, SPACE] * 8)
+
+
+def signs(text: str, token_kinds: NDArray[np.uint8]) -> Iterator[str]:
+    if text.isascii():
+        return
+    for sign in dict.fromkeys(match.lastgroup for match in _SIGNS.finditer(text)):
+        yield _PHRASES[str(sign)]
+    if _SPACED_OUT in token_kinds.tobytes().translate(_SEPARATORS_ALIKE):
+        yield "disguise: Han characters set apart"

@@ -1,0 +1,163 @@
+"""Evidence beside the words: who sends, where links lead, what is attached or hidden.
+
+Each piece is a short phrase, which is both its term and its name in an explanation. None holds
+an address, and none names the sender's domain.
+"""
+
+import functools
+import re
+from collections.abc import Iterator
+
+from publicsuffixlist import PublicSuffixList
+
+from filterlib.reading.message import Message
+
+LINKS_JUDGED = 40
+HOST_CHARS = 253
+
+_SUFFIXES = PublicSuffixList()
+# RFC 2606 keeps these for examples: they say nothing about real mail.
+_RESERVED = re.compile(r"(?:^|\.)(?:example(?:\.\w+){0,2}|invalid|test|localhost)$")
+_FREE_MAIL = frozenset(
+    ["126", "139", "163", "189", "21cn", "aliyun", "aol", "foxmail", "gmail", "gmx", "googlemail", "hotmail", "icloud", "live", "mail", "msn", "naver", "outlook", "proton", "protonmail", "qq", "sina", "sohu", "tom", "yahoo", "yandex", "yeah", "zoho"]
+)
+_SHORTENERS = frozenset(
+    ["bit.ly", "buff.ly", "cutt.ly", "dwz.cn", "goo.gl", "is.gd", "ow.ly", "rb.gy", "rebrand.ly", "shorturl.at", "t.cn", "t.co", "t.ly", "tiny.cc", "tinyurl.com", "url.cn"]
+)
+_TARGET = re.compile(r"(?i:https?):[/\\]*+([^/\\?#@\s]*+@)?([^/\\?#:\s]*+)(:\d++)?([^?#]*+)(.*)")
+_SHOWN_HOST = re.compile(r"(?:https?://)?((?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,12})(?:[/?:]|$)")
+_NAMED_HOST = re.compile(r"(?<![a-z0-9.-])(?:[a-z0-9-]{1,63}\.){1,8}(?:com|net|org|cn|gov|edu)\b")
+_NOT_LINK_WORDS = re.compile(r"^\w+:/*(?:[\w.-]+\.example\b)?|[\w.+-]++(?:@|%40).*")
+_EXTENSION = re.compile(r"\.([a-z0-9]{1,5})$")
+_WORD = re.compile(r"[a-z]{3,}")
+_DOCUMENT_THEN_MORE = re.compile(r"[._ -](?:pdf|docx?|xlsx?|jpe?g)[._ ]*\.\w{1,5}$")
+_RUNS_CODE = frozenset(
+    ["ace", "arj", "bat", "cab", "chm", "cmd", "com", "exe", "hta", "htm", "html", "img", "iso", "jar", "js", "lnk", "msi", "one", "pif", "r00", "scr", "shtml", "svg", "uue", "vbs", "wsf", "xhtml"]
+)
+# Handles are matched on folded text: lower case, with every digit a 0.
+_HANDLE = re.compile(
+    r"(微信|薇信|威信|徽信|加微|加v|vx|wx|wechat|qq|扣扣|whatsapp|telegram|skype)"
+    r"[号群同步 :]{0,5}\+?[a-z]{0,12}0{5}"
+)
+_NOTABLE_TAGS = frozenset(
+    ["area", "base", "button", "center", "font", "form", "iframe", "input", "marquee", "object", "script", "style", "svg", "table"]
+)
+
+
+@functools.lru_cache(maxsize=8192)
+def _site(host: str) -> tuple[str, str]:
+    """Split a host's registered domain into its owner's label and its public suffix."""
+    owner, _, suffix = (_SUFFIXES.privatesuffix(host) or host).partition(".")
+    return owner, suffix
+
+
+def site(host: str) -> tuple[str, str]:
+    return _site(host[-HOST_CHARS:].lower())
+
+
+def _scale(count: int) -> str:
+    for bound, name in (0, "no"), (1, "one"), (3, "2-3"), (9, "4-9"), (29, "10-29"):
+        if count <= bound:
+            return name
+    return "30 or more"
+
+
+def of_sender(message: Message) -> Iterator[str]:
+    name, local, domain = message.sender
+    if not domain:
+        return
+    owner, suffix = site(domain)
+    name = name[:200].lower()
+    if owner in _FREE_MAIL:
+        yield "sender: at a free mail service"
+    elif not _RESERVED.search(domain[-HOST_CHARS:]):
+        yield f"sender: under .{suffix}"
+    if owner not in _FREE_MAIL and (words := _WORD.findall(name)):
+        if any(word in owner for word in words):
+            yield "sender: name agrees with the domain"
+        elif not any(word in local for word in words):
+            yield "sender: name is unlike the address"
+    if "." in name and any(site(host)[0] != owner for host in _NAMED_HOST.findall(name)):
+        yield "sender: name claims another domain"
+    if message.reply_to.domain and message.reply_to[1:] != (local, domain):
+        reply_owner, _ = site(message.reply_to.domain)
+        if reply_owner in _FREE_MAIL:
+            yield "Reply-To: another address, at a free mail service"
+        elif not _RESERVED.search(message.reply_to.domain[-HOST_CHARS:]):
+            yield f"Reply-To: {'the same' if reply_owner == owner else 'another'} domain"
+
+
+def of_links(message: Message) -> Iterator[str]:
+    sender, _ = site(message.sender.domain)
+    owners = set()
+    for target, text in dict.fromkeys(message.links[:LINKS_JUDGED]):
+        url = _TARGET.match(target, 0, 2000)
+        if url is None:
+            continue
+        login, host, port, path, rest = url.groups()
+        owner, suffix = site(host := host.rstrip(".,"))
+        if owner not in owners:
+            owners.add(owner)
+            if host.replace(".", "").isdigit():
+                yield "link: to an IP address"
+            elif f"{owner}.{suffix}" in _SHORTENERS:
+                yield "link: through a shortener"
+            elif owner != sender and not _RESERVED.search(host):
+                yield f"link: elsewhere, under .{suffix}"
+        where = "to the sender" if owner == sender else "elsewhere"
+        if login:
+            yield "link: hides its host behind a login"
+        if port:
+            yield "link: names a port"
+        if "@" in rest or "%40" in rest:
+            yield f"link: {where}, carrying a mail address"
+        if rest.startswith("#"):
+            yield f"link: {where}, with a fragment"
+        if path.endswith((".php", ".html", ".htm", ".asp")):
+            yield f"link: {where}, to a .{path.rpartition('.')[2]} page"
+        shown = "." in text and _SHOWN_HOST.match(text[:300].lower())
+        if shown and site(shown[1])[0] != owner:
+            yield f"link: {where}, shown as another site"
+    if owners:
+        yield f"links: to {_scale(len(owners))} sites"
+        if message.sender.domain:
+            share = "none" if sender not in owners else "all" if len(owners) == 1 else "some"
+            yield f"links: {share} to the sender's domain"
+
+
+def link_words(message: Message) -> str:
+    """The start of the first few links, for the tokeniser, less any address that they carry."""
+    targets = dict.fromkeys([link.target[:100] for link in message.links[:8]])
+    words = [_NOT_LINK_WORDS.sub("", target) for target in targets if target[:4].lower() == "http"]
+    return " ".join(words)
+
+
+def of_attachments(message: Message) -> Iterator[str]:
+    for name, media_type in message.attachments:
+        yield f"attachment: {media_type[:80]}"
+        if extension := _EXTENSION.search(name := name.lower()):
+            yield f"attachment: .{extension[1]}"
+            if extension[1] in _RUNS_CODE:
+                yield "attachment: can run code"
+            if _DOCUMENT_THEN_MORE.search(name):
+                yield "attachment: poses as a document"
+
+
+def of_layout(message: Message) -> Iterator[str]:
+    visible = len(message.text)
+    for tag in _NOTABLE_TAGS & message.html_tags:
+        yield f"HTML: <{tag}>"
+    if message.html_tags:
+        yield f"HTML: {_scale(message.images)} images"
+    if message.images and visible < 100:
+        yield f"HTML: images and hardly any text, {'with' if message.links else 'no'} links"
+    # Honest mail hides a line for the inbox's preview, or a layout for other screens.
+    if message.hidden_chars > max(400, visible):
+        yield "HTML: more text hidden than shown"
+
+
+def of_handles(folded_text: str) -> Iterator[str]:
+    if "00000" in folded_text:
+        for service in _HANDLE.findall(folded_text):
+            yield "contact handle"
+            yield f"contact handle: {service}"

@@ -1,0 +1,53 @@
+"""What a recipe is: a way to turn a message into terms and structural measures."""
+
+import functools
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from filterlib.reading.message import Message
+
+Keys = NDArray[np.uint64]
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+
+class Features(NamedTuple):
+    """A message as a model sees it. A term is known only by a 64-bit key."""
+
+    keys: Keys  # One for each occurrence.
+    structure: Floats  # In the order of `structure.NAMES`.
+
+
+class Recipe(ABC):
+    name: ClassVar[str]
+    # Raised whenever the same message would give other features.
+    version: ClassVar[int]
+    segmenter: ClassVar[str]
+
+    # Whether tf counts occurrences, or is 1 for a term that is present.
+    counts_repeats: ClassVar[bool]
+    # Added to the squared length of each vector before it is scaled to 1, so that a message
+    # with few known terms stays near the intercept.
+    length_prior: ClassVar[float]
+
+    @abstractmethod
+    def extract(self, message: Message) -> Features:
+        """The one feature function, for training and serving."""
+
+    @abstractmethod
+    def describe(self, message: Message) -> dict[int, str]:
+        """Name each key of `extract(message)` in the message's own words."""
+
+
+@functools.lru_cache(maxsize=8192)
+def key_of(term: str) -> int:
+    return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest(), "little")
+
+
+def keys_of(terms: Iterable[str]) -> Keys:
+    return np.fromiter(map(key_of, terms), np.uint64)

@@ -1,0 +1,141 @@
+"""Work out from CSS whether a person could see an element's text."""
+
+import functools
+import re
+from typing import NamedTuple
+
+STYLE_CHARS = 2_000
+TINY_FONT_PX = 3.0
+OFF_SCREEN_PX = -500.0
+# Colours this close, summed over red, green and blue, cannot be told apart.
+SAME_COLOUR = 24
+
+# Red, green and blue; a name that we do not know; or None for an image or anything unknown.
+Colour = tuple[int, int, int] | str | None
+Declarations = tuple[tuple[str, str], ...]
+
+_NAMED: dict[str, Colour] = {
+    "black": (0, 0, 0),
+    "white": (255, 255, 255),
+    "snow": (255, 250, 250),
+    "ivory": (255, 255, 240),
+    "ghostwhite": (248, 248, 255),
+}
+_NO_COLOUR = ("", "none", "transparent", "inherit", "initial", "unset")
+_PX_PER_UNIT = {"": 1.0, "px": 1.0, "pt": 4 / 3, "mm": 3.8, "cm": 38.0, "in": 96.0, "rem": 16.0}
+_LENGTH = re.compile(r"(-?(?:\d+\.?\d*|\.\d+))([a-z%]*)")
+_HEX = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})\b")
+_RGB = re.compile(r"rgba?\(\s*(\d{1,3})[\s,]+(\d{1,3})[\s,]+(\d{1,3})(?:[\s,/]+(\d*\.?\d+))?")
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
+_DECLARATION = re.compile(
+    r";\s*+(display|visibility|opacity|color|background(?:-color|-image)?|font(?:-size)?"
+    r"|(?:max-)?(?:height|width)|overflow|left|top|margin-left|text-indent)\s*+:\s*+([^;!]*)"
+)
+_BRACE = re.compile(r"([{}])")
+_SIMPLE_SELECTOR = re.compile(r"[\w-]*+([.#][\w-]++)|[a-z]\w*+")
+
+
+class Look(NamedTuple):
+    """What an element passes down to its children."""
+
+    removed: bool = False  # No child can undo this one.
+    invisible: bool = False
+    font_px: float = 16.0
+    colour: Colour = (0, 0, 0)
+    background: Colour = (255, 255, 255)
+    hidden: bool = False  # The sum of the above.
+
+
+@functools.lru_cache(maxsize=2048)
+def _declarations(style: str) -> Declarations:
+    return tuple(_DECLARATION.findall(";" + _COMMENT.sub("", style.lower())))
+
+
+def declarations(style: str) -> Declarations:
+    """Pick out the properties that bear on visibility."""
+    return _declarations(style[:STYLE_CHARS])
+
+
+def rules(sheet: str) -> dict[str, Declarations]:
+    """Read the rules for one tag, `.class` or `#id` that hold on every screen.
+
+    A selector that an at-rule mentions too is left out: responsive mail hides a block by
+    default and shows it on phones.
+    """
+    found: dict[str, dict[str, str]] = {}
+    conditional: set[str] = set()
+    pieces = _BRACE.split(_COMMENT.sub("", sheet))
+    heads: list[str] = []
+    for text, brace in zip(pieces[::2], pieces[1::2], strict=False):
+        if brace == "{":
+            heads.append(text)
+        elif heads:
+            head = heads.pop()
+            if not (declared := declarations(text)):
+                continue
+            for selector in head.rpartition(";")[2].lower().split(","):
+                if not (simple := _SIMPLE_SELECTOR.fullmatch(selector.strip())):
+                    continue
+                if heads:
+                    conditional.add(simple[1] or simple[0])
+                else:
+                    found.setdefault(simple[1] or simple[0], {}).update(declared)
+    return {key: tuple(rule.items()) for key, rule in found.items() if key not in conditional}
+
+
+def restyle(parent: Look, declared: Declarations) -> Look:
+    """Apply an element's own declarations to what it inherits."""
+    removed, invisible, font_px, colour, background, _ = parent
+    style = {name: value.strip() for name, value in declared}
+    for name, value in style.items():
+        if name == "display":
+            removed |= value == "none"
+        elif name == "visibility":
+            invisible = value in ("hidden", "collapse")
+        elif name == "opacity":
+            removed |= _pixels(value, 1.0) < 0.1
+        elif name == "color":
+            colour = "transparent" if value == "transparent" else _colour(value, colour)
+        elif name.startswith("background"):
+            painted = _colour(value, background)
+            background = background if painted == "transparent" else painted
+        elif name == "font-size" or (name == "font" and _pixels(value, 16.0) < TINY_FONT_PX):
+            font_px = _pixels(value, parent.font_px, otherwise=16.0)
+        elif name.endswith(("height", "width")):
+            removed |= style.get("overflow") == "hidden" and _pixels(value, 99.0) <= 1
+        elif name in ("left", "top", "margin-left", "text-indent"):
+            removed |= _pixels(value, 16.0) <= OFF_SCREEN_PX
+    hidden = removed or invisible or font_px < TINY_FONT_PX or _blends(colour, background)
+    return Look(removed, invisible, font_px, colour, background, hidden)
+
+
+def _pixels(value: str, whole: float, otherwise: float = 99.0) -> float:
+    """Read a length. `whole` is what 100% or 1em stands for."""
+    length = _LENGTH.match(value)
+    if length is None:
+        return otherwise
+    number, unit = float(length[1]), length[2]
+    return number * (whole / 100 if unit == "%" else _PX_PER_UNIT.get(unit, whole))
+
+
+def _colour(value: str, inherited: Colour) -> Colour:
+    if value in _NO_COLOUR:
+        return inherited
+    if "url(" in value or "gradient(" in value:
+        return None
+    if rgb := _RGB.match(value):
+        clear = rgb[4] and float(rgb[4]) < 0.1
+        return "transparent" if clear else (int(rgb[1]), int(rgb[2]), int(rgb[3]))
+    if hexadecimal := _HEX.match(value):
+        digits = (
+            hexadecimal[1] if len(hexadecimal[1]) == 6 else re.sub("(.)", r"\1\1", hexadecimal[1])
+        )
+        red, green, blue = bytes.fromhex(digits)
+        return red, green, blue
+    return _NAMED.get(value, value) if value.isalpha() else None
+
+
+def _blends(colour: Colour, background: Colour) -> bool:
+    if isinstance(colour, tuple) and isinstance(background, tuple):
+        return sum(abs(a - b) for a, b in zip(colour, background, strict=True)) <= SAME_COLOUR
+    return colour == "transparent" or (colour is not None and colour == background)

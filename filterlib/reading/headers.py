@@ -1,0 +1,78 @@
+"""Read header values: encoded-words, MIME parameters and addresses."""
+
+import binascii
+import itertools
+import re
+from typing import NamedTuple
+from urllib.parse import unquote_to_bytes
+
+from filterlib.reading.encodings import from_base64, to_text
+
+_ENCODED_WORD = re.compile(rb"=\?([^?\s*]*+)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
+_PARAMETER = re.compile(
+    rb'[;\s]([\w-]++)(?:\*(\d{1,4}))?(\*)?\s*+=\s*+(?:"((?:[^"\\]++|\\.)*+)"?|([^;\r\n]*+))'
+)
+_QUOTED_PAIR = re.compile(rb"\\(.)")
+_ANGLE_ADDRESS = re.compile(r"<([^<>@]*+@[^<>]*+)>")
+
+
+class Address(NamedTuple):
+    name: str = ""
+    local: str = ""
+    domain: str = ""
+
+
+def decode_header(value: bytes) -> str:
+    """Turn a raw header value into one line of text (RFC 2047).
+
+    Neighbouring encoded-words of one charset are decoded together, because senders split
+    characters between them against section 5.
+    """
+    if b"=?" not in value:
+        return " ".join(to_text(value).split())
+    fields = _ENCODED_WORD.split(value)
+    pieces = [(b"", fields[0])]
+    for at in range(1, len(fields), 4):
+        charset, kind, word, after = fields[at : at + 4]
+        data = from_base64(word) if kind in b"bB" else binascii.a2b_qp(word, header=True)
+        pieces.append((charset.lower(), data))
+        if after.strip():
+            pieces.append((b"", after))
+    text = "".join(
+        to_text(b"".join(data for _, data in run), charset.decode("latin-1"))
+        for charset, run in itertools.groupby(pieces, key=lambda piece: piece[0])
+    )
+    return " ".join(text.split())
+
+
+def parameter(value: bytes, name: bytes) -> tuple[bytes, str]:
+    """Find a MIME parameter, joining its sections (RFC 2231). Returns it and its charset."""
+    sections: dict[int, bytes] = {}
+    charset = b""
+    for key, number, extended, quoted, bare in _PARAMETER.findall(value):
+        if key.lower() != name:
+            continue
+        data = _QUOTED_PAIR.sub(rb"\1", quoted) if b"\\" in quoted else quoted or bare.strip()
+        index = int(number or 0)
+        if extended:
+            if index == 0 and data.count(b"'") >= 2:
+                charset, _, data = data.split(b"'", 2)
+            sections[index] = unquote_to_bytes(data)
+        else:
+            sections.setdefault(index, data)
+    return b"".join(sections[index] for index in sorted(sections)), charset.decode("latin-1")
+
+
+def parse_address(value: bytes) -> Address:
+    """Split a mailbox as a mail client shows it, however far it strays from RFC 5322.
+
+    The last address wins: an earlier one stands in the display name.
+    """
+    text = decode_header(value)
+    found = _ANGLE_ADDRESS.findall(text) or [word for word in text.split() if "@" in word]
+    if not found:
+        return Address(name=text.strip('"<> '))
+    before, _, after = text.rpartition(found[-1])
+    local, _, domain = found[-1].lower().rpartition("@")
+    name = (before.rstrip("<") + after.lstrip(">")).strip("\"'() ")
+    return Address(name, local.strip("\"'<( "), domain.strip("\"'>),;. "))

@@ -1,0 +1,151 @@
+"""Gather what a mail client would show of a message."""
+
+import itertools
+import re
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from filterlib.reading import html, mime
+from filterlib.reading.headers import Address, decode_header, parse_address
+from filterlib.reading.html import Link
+
+TEXT_CHARS = 32_000
+SUBJECT_CHARS = 500
+MOST_LINKS = 200
+MOST_ATTACHMENTS = 50
+GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+
+# Starts with a literal, which `re` finds quickly; the scheme is checked behind it.
+_URL = re.compile(r"://(?:(?<=(?i:http)://)|(?<=(?i:https)://))[!#-'*-;=?-\\^-~]++")
+_LOOKS_LIKE_HTML = re.compile(r"\s*+<(?:!doctype html|html|body)\b", re.IGNORECASE)
+_LONG_BLANK = re.compile(r"[\s\u00ad\u034f\u200b-\u200f\u2060-\u2064\ufeff]{64,}+")
+_SAMPLES = 12
+
+
+class Attachment(NamedTuple):
+    name: str
+    media_type: str
+
+
+@dataclass(slots=True)
+class Message:
+    """The only view of a message that features get: no transport header, charset or date."""
+
+    subject: str = ""
+    sender: Address = field(default_factory=Address)
+    reply_to: Address = field(default_factory=Address)
+    text: str = ""
+    links: list[Link] = field(default_factory=list)
+    attachments: list[Attachment] = field(default_factory=list)
+    images: int = 0
+    hidden_chars: int = 0
+    html_tags: set[str] = field(default_factory=set)
+    # The plain alternative, where it says something other than the HTML that clients show.
+    alternative: str = ""
+    gtube: bool = False
+
+    def views(self) -> list["Message"]:
+        """The message as each kind of client shows it, the usual one first."""
+        if not self.alternative:
+            return [self]
+        plain = Message(self.subject, self.sender, self.reply_to, attachments=self.attachments)
+        return [self, replace(plain, text=self.alternative, links=_links(self.alternative))]
+
+
+def read(raw: bytes) -> Message:
+    """Read any bytes as a message. Raises `LimitError`, and nothing else."""
+    root = mime.parse(raw)
+    message = Message(
+        subject=decode_header(root.header(b"subject"))[:SUBJECT_CHARS],
+        sender=parse_address(root.header(b"from")),
+    )
+    if reply_to := root.header(b"reply-to"):
+        message.reply_to = parse_address(reply_to)
+    gatherer = _Gatherer(message)
+    gatherer.visit(root)
+    message.text = "\n".join(gatherer.texts)
+    if gatherer.passed_over:
+        plain = gatherer.decode(gatherer.passed_over)
+        if _differs(plain := _tidy(plain, TEXT_CHARS), message.text):
+            message.alternative = plain
+    del message.links[MOST_LINKS:]
+    return message
+
+
+class _Gatherer:
+    def __init__(self, message: Message) -> None:
+        self.message = message
+        self.texts: list[str] = []
+        self.passed_over: mime.Part | None = None
+        self.chars_left = TEXT_CHARS
+        self.bytes_left = mime.DECODE_BYTES
+        self.markup_left = html.MARKUP_BUDGET
+
+    def visit(self, part: mime.Part) -> None:
+        if part.media_type == "multipart/alternative":
+            self.alternatives(part.children)
+        elif part.children:
+            for child in part.children:
+                self.visit(child)
+        elif part.media_type in ("text/plain", "text/html") and not part.is_attachment:
+            self.body(part)
+        elif len(self.message.attachments) < MOST_ATTACHMENTS:
+            self.message.attachments.append(Attachment(part.filename[-200:], part.media_type))
+            if part.media_type == "text/plain":
+                self.decode(part)
+
+    def alternatives(self, parts: list[mime.Part]) -> None:
+        """Clients show the last that they can (RFC 2046 section 5.1.4), and prefer HTML."""
+        plain = [part for part in parts if part.media_type == "text/plain"]
+        rich = [part for part in parts if part.media_type == "text/html" or part.children]
+        if plain and rich and self.passed_over is None:
+            self.passed_over = plain[-1]
+        for part in (rich or plain)[-1:]:
+            self.visit(part)
+        for part in parts:
+            if not part.children and part.media_type not in ("text/plain", "text/html"):
+                self.visit(part)
+
+    def decode(self, part: mime.Part) -> str:
+        text = part.text(max(self.bytes_left, 0))
+        self.bytes_left -= part.end - part.start
+        self.message.gtube |= GTUBE in text
+        return text
+
+    def body(self, part: mime.Part) -> None:
+        message = self.message
+        text = self.decode(part)
+        if self.chars_left <= 0:
+            return
+        if part.media_type == "text/html" or _LOOKS_LIKE_HTML.match(text):
+            page = html.render(text, self.chars_left, self.markup_left)
+            self.markup_left -= page.markup
+            text = page.text
+            message.links += page.links
+            message.images += page.images
+            message.hidden_chars += page.hidden_chars
+            message.html_tags |= page.tags
+        if text := _tidy(text, self.chars_left):
+            self.texts.append(text)
+            self.chars_left -= len(text)
+            message.links += _links(text)
+
+
+def _tidy(text: str, most_chars: int) -> str:
+    """Make line ends uniform and cut to length, so that blank padding pushes nothing out."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if len(text) > most_chars and _LONG_BLANK.search(text, 0, most_chars):
+        text = _LONG_BLANK.sub("\n", text)
+    return text[:most_chars].rstrip().lstrip("\n")
+
+
+def _links(text: str) -> list[Link]:
+    return [Link("http" + url[0]) for url in itertools.islice(_URL.finditer(text), MOST_LINKS)]
+
+
+def _differs(plain: str, shown: str) -> bool:
+    """Tell, from a sample of its words, whether `shown` lacks most of `plain`."""
+    words = [word for word in plain[:4000].split() if len(word) > 3 and "/" not in word]
+    sample = words[:: len(words) // _SAMPLES + 1]
+    return 2 * sum(word[:12] in shown for word in sample) < len(sample) or not shown

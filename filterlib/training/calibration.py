@@ -1,0 +1,37 @@
+"""Map SVM margins to SpamAssassin's scale."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from filterlib.features.recipe import Floats
+from filterlib.model import TAG_SCORE
+
+FLAGGED_AT_TAG = 1e-3
+# The scale is anchored at the highest ham that this many exceed, so that no one message sets it.
+ANCHOR_MESSAGES = 20
+# One step of five points is at least this much margin.
+LEAST_STEP = 0.25
+
+
+class Scale(NamedTuple):
+    """score = slope * margin + offset."""
+
+    slope: float
+    offset: float
+
+
+def calibrate(ham_margins: Floats) -> Scale:
+    """Put 5.0 where 1 held-out ham in 1,000 is flagged, and 10.0 at 1 in 10,000.
+
+    Few corpora reach that far, so the tail past the anchor is taken to be exponential.
+    """
+    highest = np.sort(ham_margins)[::-1]
+    beyond = max(int(len(highest) * FLAGGED_AT_TAG), min(ANCHOR_MESSAGES, len(highest) // 4))
+    anchor = float(highest[beyond])
+    decay = float(highest[:beyond].mean()) - anchor
+    # Never tag on the ham side of the SVM's own boundary.
+    tag_margin = max(anchor + decay * math.log(beyond / len(highest) / FLAGGED_AT_TAG), 0.0)
+    slope = TAG_SCORE / max(decay * math.log(10), LEAST_STEP)
+    return Scale(slope, TAG_SCORE - slope * tag_margin)
