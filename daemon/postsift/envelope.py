@@ -19,7 +19,7 @@ class Envelope(NamedTuple):
     sender: str | None = None  # empty for the null sender
     recipients: Sequence[str] = ()
     authenticated: bool = False
-    network_facing: bool = False  # nothing has seen the message before us
+    unverified: bool = False  # no verifier can have seen the message before us
     queue_id: str = ""
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from filterlib import TAG_SCORE
 from postsift.envelope import Envelope, mailbox_keys
 from postsift.policy.lists import Lists
 
@@ -14,7 +15,7 @@ _ROLE_MAILBOXES = ("postmaster@", "abuse@")
 
 
 class Thresholds(NamedTuple):
-    tag_at: float = 5.0
+    tag_at: float = TAG_SCORE
     reject_at: float = NEVER
     refusable: bool = True  # False shields a recipient from the deny list and the limits too
 

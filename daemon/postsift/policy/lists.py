@@ -40,7 +40,7 @@ class Lists:
         if (
             by_author
             and by_author.allowed
-            and not envelope.network_facing
+            and not envelope.unverified
             and is_verified(raw, address, self._verifier)
         ):
             return by_author

@@ -1,0 +1,97 @@
+"""Refuse to serve with settings that could lose, bounce, duplicate or openly relay mail."""
+
+import argparse
+from collections.abc import Iterator
+
+from postsift.address import LOOPBACK, Address, Network
+from postsift.config.schema import Config, Kind, Listener, PassClient
+from postsift.errors import UsageError
+
+# Anything wider than one site's network has strangers in it.
+_WIDEST_SITE_PREFIX = {4: 16, 6: 48}
+
+
+def check(config: Config) -> None:
+    """Raise UsageError for the first fault."""
+    if config.limits.spool_bytes < config.limits.message_bytes:
+        raise UsageError("limits.spool_bytes must hold at least one limits.message_bytes")
+    for listener in config.listeners:
+        for fault in _faults(listener, config):
+            raise UsageError(f"{listener}: {fault}")
+
+
+def check_flags(args: argparse.Namespace, config: Config) -> None:
+    """Refuse a flag that would do nothing."""
+    if args.relay and not any(listener.is_proxy for listener in config.listeners):
+        raise UsageError("--relay needs an SMTP or LMTP listener: add --smtp or --lmtp")
+
+
+def _faults(listener: Listener, config: Config) -> Iterator[str]:
+    if listener.socket_owner and not listener.listen.path:
+        yield "socket_owner needs a unix: address"
+    if not listener.peers:
+        yield "peers is empty, so nobody could connect"
+    if listener.is_proxy:
+        yield from _pairing_faults(listener, config)
+        yield from _exposure_faults(listener)
+        yield from _tls_faults(listener)
+
+
+def _pairing_faults(listener: Listener, config: Config) -> Iterator[str]:
+    if listener.kind is Kind.SMTP and listener.relay.lmtp:
+        yield (
+            f"cannot relay to {listener.relay}: LMTP answers for each recipient and SMTP once "
+            "for all, so a partial failure would lose or duplicate mail; listen with --lmtp"
+        )
+    if any(_reaches(listener.relay.address, other.listen) for other in config.listeners):
+        yield f"relay {listener.relay} is this daemon itself, so mail would loop"
+    if config.policy.rejects and not (listener.can_refuse or listener.tag_only):
+        declare = "declare it --before-queue if that is true, " * (listener.kind is Kind.SMTP)
+        yield (
+            "--reject-at (reject_at) cannot apply after the queue, where a refusal bounces to a "
+            f"sender who is probably forged; {declare}drop reject_at, "
+            "or set tag_only on this listener"
+        )
+
+
+def _reaches(target: Address, listen: Address) -> bool:
+    hosts = {
+        "127.0.0.1" if a.host in ("localhost", "0.0.0.0") else a.host for a in (target, listen)
+    }
+    return target[1:] == listen[1:] and (len(hosts) == 1 or hosts == {"::", "::1"})
+
+
+def _has_strangers(network: Network) -> bool:
+    return network.prefixlen < _WIDEST_SITE_PREFIX[network.version] and network not in LOOPBACK
+
+
+def _exposure_faults(listener: Listener) -> Iterator[str]:
+    claimants = listener.peers if listener.proxy_protocol else ()
+    for network in filter(_has_strangers, (*(listener.trusted_peers or ()), *claimants)):
+        yield f"{network} is too wide to be trusted with naming the client"
+    if listener.network_facing:
+        if not listener.domains:
+            yield "without domains, the list of recipient domains, it would be an open relay"
+        if listener.pass_client is None:
+            yield (
+                'set pass_client to "proxy" or "xclient" so that the MTA sees the real client, '
+                'or to "none" if the MTA takes neither'
+            )
+        return
+    if listener.proxy_protocol or listener.pass_client not in (None, PassClient.XCLIENT):
+        yield 'proxy_protocol, and any pass_client but "xclient", need network_facing = true'
+    advice = "name your mail servers with --peers (peers), or set network_facing = true with "
+    advice += "domains and pass_client"
+    if any(map(_has_strangers, listener.peers)) and not listener.listen.is_local:
+        yield f"it is open to strangers, which would make an open relay; {advice}"
+    if listener.peers is LOOPBACK and not listener.listen.is_local:
+        yield f"strangers can reach it, which could make an open relay; {advice}"
+
+
+def _tls_faults(listener: Listener) -> Iterator[str]:
+    if listener.tls_key and not listener.tls_certificate:
+        yield "tls_key needs tls_certificate"
+    if (listener.relay_tls_name or listener.relay_tls_ca) and not listener.relay_tls:
+        yield "relay_tls_name and relay_tls_ca need relay_tls = true"
+    if listener.relay_tls and listener.relay.address.path and not listener.relay_tls_name:
+        yield "relay_tls to a Unix socket needs relay_tls_name"

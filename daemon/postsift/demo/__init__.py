@@ -1,0 +1,80 @@
+"""A whole mail path in one process: a sender, the real proxy and a receiver."""
+
+import asyncio
+import dataclasses
+import io
+import smtplib
+from email import message_from_bytes, policy
+from email.message import Message
+from importlib import resources
+from typing import NamedTuple
+
+from aiosmtpd.smtp import SMTP, Envelope, Session
+
+import filterlib
+from postsift.address import Address
+from postsift.config.schema import Config, Kind, Listener, Relay
+from postsift.server.daemon import serving
+from postsift.server.frontend import Shared
+from postsift.server.log import Log
+from postsift.server.sockets import bound
+
+HOST = "127.0.0.1"
+RECIPIENT = "reader@example.org"
+
+
+class Sample(NamedTuple):
+    name: str  # starts with "ham" or "spam"
+    content: bytes
+
+
+class Outcome(NamedTuple):
+    sample: Sample
+    reply: str
+    arrived: Message | None
+
+
+def samples() -> list[Sample]:
+    files = sorted((resources.files(__name__) / "samples").iterdir(), key=lambda f: f.name)
+    return [
+        Sample(f.name.removesuffix(".eml"), b"\r\n".join([*f.read_bytes().splitlines(), b""]))
+        for f in files
+    ]
+
+
+class _Receiver:
+    def __init__(self) -> None:
+        self.inbox: list[Message] = []
+
+    async def handle_DATA(self, server: SMTP, session: Session, envelope: Envelope) -> str:
+        content = envelope.original_content or b""
+        self.inbox.append(message_from_bytes(content, policy=policy.default))
+        return "250 2.0.0 Delivered"
+
+
+def _send(port: int, sample: Sample) -> str:
+    with smtplib.SMTP(HOST, port, local_hostname="sender.example.net", timeout=30) as client:
+        client.ehlo()
+        client.mail("sender@example.net", ["BODY=8BITMIME"])
+        client.rcpt(RECIPIENT)
+        code, text = client.data(sample.content)
+    return f"{code} {text.decode()}"
+
+
+async def deliver_samples(config: Config, model: filterlib.Model) -> list[Outcome]:
+    """Use the policy of `config`, but free loopback ports in place of its listeners."""
+    loop = asyncio.get_running_loop()
+    receiver = _Receiver()
+    server = await loop.create_server(lambda: SMTP(receiver, hostname="mx.example.org"), HOST, 0)
+    relay = Relay(Address(HOST, server.sockets[0].getsockname()[1]))
+    listener = Listener(Kind.SMTP, Address(HOST, 0), relay=relay, before_queue=True)
+    shared = Shared(dataclasses.replace(config, listeners=(listener,)), model, Log(io.StringIO()))
+    outcomes = []
+    with bound(listener) as sock:
+        port = sock.getsockname()[1]
+        async with server, serving(shared, [sock]):
+            for sample in samples():
+                reply = await asyncio.to_thread(_send, port, sample)
+                arrived = receiver.inbox.pop() if receiver.inbox else None
+                outcomes.append(Outcome(sample, reply, arrived))
+    return outcomes

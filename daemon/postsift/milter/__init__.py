@@ -1,0 +1,1 @@
+"""The milter front end, protocol versions 2 to 6."""

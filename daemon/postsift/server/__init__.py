@@ -1,0 +1,1 @@
+"""What every front end shares: sockets, limits, scanning, the log and the metrics."""

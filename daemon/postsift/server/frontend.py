@@ -1,0 +1,137 @@
+"""What the connections of one listener need: spools, scans, and the record of each message."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
+
+import filterlib
+from postsift.config.schema import Config, Listener
+from postsift.envelope import Envelope
+from postsift.marking import Marks, marks_for
+from postsift.server.gate import Gate
+from postsift.server.log import Log
+from postsift.server.metrics import Fault, Meters, Metrics, Undelivered
+from postsift.server.spool import Space, Spool
+from postsift.verdict import Action, Reason, Verdict, judge
+
+T = TypeVar("T")
+
+
+def new_reference() -> str:
+    """16 hex digits: the time, so that references sort, then 32 random bits."""
+    return f"{int(time.time()):08X}{os.urandom(4).hex().upper()}"
+
+
+class Scan(NamedTuple):
+    reference: str
+    verdict: Verdict
+    marks: Marks
+    size: int
+    seconds: float
+
+
+class Shared:
+    """What the listeners of a daemon have in common."""
+
+    def __init__(self, config: Config, model: filterlib.Model, log: Log) -> None:
+        self.config = config
+        self.model = model
+        self.log = log
+        self.metrics = Metrics(model)
+        self.space = Space(config.limits.spool_bytes)
+        # With one thread, only one large message is ever whole in memory.
+        self.large_scans = ThreadPoolExecutor(1, "large-scans")
+        self.stopping = False
+
+
+class Frontend:
+    def __init__(self, listener: Listener, shared: Shared) -> None:
+        self.listener = listener
+        self.shared = shared
+        self.policy = shared.config.policy
+        self.limits = shared.config.limits
+        self.meters = Meters(shared.metrics, listener.kind)
+        self.gate = Gate(listener, self.limits, self.meters)
+
+    def new_spool(self) -> Spool:
+        return Spool(self.limits.message_bytes, self.shared.space)
+
+    def in_background(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        """Run the scan of a message that is on disk, so that small mail keeps moving."""
+        return asyncio.get_running_loop().run_in_executor(self.shared.large_scans, work)
+
+    def scan(self, raw: bytes, spool: Spool, envelope: Envelope, can_hold: bool = False) -> Scan:
+        """Judge what was read from a spool. Safe in any thread."""
+        start = time.perf_counter()
+        verdict = judge(
+            self.shared.model,
+            raw,
+            self.policy,
+            envelope,
+            can_refuse=self.listener.can_refuse,
+            can_hold=can_hold,
+            over_limit=f"larger than {self.limits.message_bytes} bytes" if spool.too_large else "",
+        )
+        reference = new_reference()
+        marks = marks_for(verdict, reference, raw, self.policy)
+        return Scan(reference, verdict, marks, spool.size, time.perf_counter() - start)
+
+    def record(
+        self,
+        scan: Scan,
+        envelope: Envelope,
+        undelivered: Undelivered | None = None,
+        **fields: object,
+    ) -> None:
+        """Log and count a message that was judged."""
+        verdict = scan.verdict
+        self.meters.scan.observe(scan.seconds)
+        if verdict.reason is Reason.ERROR:
+            self.meters.errors[Fault.SCAN].inc()
+        elif verdict.reason is Reason.SCORE and verdict.score is not None:
+            self.meters.score.observe(verdict.score)
+        self.record_outcome(
+            scan.reference,
+            envelope,
+            undelivered or verdict.action,
+            score=None if verdict.score is None else f"{verdict.shown_score:.1f}",
+            reason=verdict.reason,
+            detail=verdict.detail,
+            size=scan.size,
+            scan_ms=f"{scan.seconds * 1000:.2f}",
+            **fields,
+        )
+
+    def record_outcome(
+        self, reference: str, envelope: Envelope, action: Action | Undelivered, **fields: object
+    ) -> None:
+        """Log and count a message, judged or not."""
+        self.meters.messages[action].inc()
+        self.shared.log(
+            "message",
+            id=reference,
+            frontend=self.listener.kind,
+            queue_id=envelope.queue_id,
+            client=envelope.client,
+            sender=None if envelope.sender is None else f"<{envelope.sender}>",
+            recipients=",".join([f"<{recipient}>" for recipient in envelope.recipients]),
+            action=action,
+            **fields,
+        )
+
+    def record_failure(self, envelope: Envelope, fault: Fault, detail: str) -> None:
+        """Log and count a message that a fault of ours deferred before it was judged."""
+        self.meters.errors[fault].inc()
+        self.record_outcome(
+            new_reference(), envelope, Undelivered.TEMPFAIL, reason=fault, detail=detail
+        )
+
+    def report(self, fault: Fault, detail: object, client: object = None) -> None:
+        """Log and count a fault that belongs to no message."""
+        self.meters.errors[fault].inc()
+        self.shared.log(
+            "error", frontend=self.listener.kind, kind=fault, client=client, detail=detail
+        )

@@ -1,0 +1,63 @@
+"""Bind the listeners' sockets, before any event loop exists."""
+
+import contextlib
+import errno
+import os
+import shutil
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+
+from postsift.config.schema import Listener
+from postsift.errors import UsageError
+
+BACKLOG = 1024
+
+
+@contextlib.contextmanager
+def bound(listener: Listener) -> Iterator[socket.socket]:
+    """Yield a listening socket. A Unix socket's file is removed afterwards."""
+    with contextlib.ExitStack() as stack:
+        try:
+            bind = _bind_unix if listener.listen.path else _bind_tcp
+            sock = bind(listener, stack)
+        except OSError as error:
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+            raise UsageError(f"cannot open the {listener}: {reason}") from None
+        yield sock
+
+
+def _bind_tcp(listener: Listener, stack: contextlib.ExitStack) -> socket.socket:
+    host, port, _ = listener.listen
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    return stack.enter_context(socket.create_server((host, port), family=family, backlog=BACKLOG))
+
+
+def _bind_unix(listener: Listener, stack: contextlib.ExitStack) -> socket.socket:
+    path = Path(listener.listen.path)
+    _remove_if_abandoned(path)
+    stack.callback(_remove_if_abandoned, path)
+    sock = stack.enter_context(socket.socket(socket.AF_UNIX))
+    sock.bind(str(path))
+    # Nobody can connect before `listen`, by which time the permissions are in place.
+    path.chmod(listener.socket_mode)
+    if listener.socket_owner:
+        user, _, group = listener.socket_owner.partition(":")
+        try:
+            shutil.chown(path, _id(user, os.geteuid()), _id(group, -1))
+        except (LookupError, PermissionError) as error:
+            raise UsageError(f"{listener}: cannot set socket_owner: {error}") from None
+    sock.listen(BACKLOG)
+    return sock
+
+
+def _id(name: str, default: int) -> str | int:
+    return int(name) if name.isdecimal() else name or default
+
+
+def _remove_if_abandoned(path: Path) -> None:
+    """Leave alone any other kind of file, and a socket on which another daemon listens."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        if path.is_socket() and probe.connect_ex(str(path)) == errno.ECONNREFUSED:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,54 @@
+"""Decode and encode the bytes between DATA and the final dot, a buffer at a time."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+_END = b"\r\n.\r\n"  # nothing else ends a message (RFC 5321 section 4.1.1.4)
+_CR, _LF = b"\r\n"
+
+
+def _with_crlf_only(data: bytes) -> bytes:
+    """Make each bare CR or LF a CRLF (RFC 5321 section 2.3.8).
+
+    A next hop might take them for line ends. As CRLF, a dot after them gets stuffed, so it cannot
+    end the message early and smuggle a second one in."""
+    codes = np.frombuffer(data, np.uint8)
+    if data[0] != _LF and data[-1] != _CR and not ((codes[:-1] == _CR) ^ (codes[1:] == _LF)).any():
+        return data
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\n", b"\r\n")
+
+
+class DataDecoder:
+    """Undo dot-stuffing (RFC 5321 section 4.5.2). The result has only CRLF line ends."""
+
+    def __init__(self) -> None:
+        self._held = b"\r\n"  # the line end of the DATA command, which is not content
+        self._skip = 2
+        self.rest: bytes | None = None  # once the message has ended, whatever followed it
+
+    def feed(self, data: bytes) -> bytes:
+        data = self._held + data
+        has_dot = b"." in data  # the quickest search there is, and base64 has none
+        end = data.find(_END) if has_dot else -1
+        if end >= 0:
+            data, self.rest = data[: end + 2], data[end + len(_END) :]
+        else:
+            held = next((n for n in (4, 3, 2, 1) if data.endswith(_END[:n])), 0)
+            data, self._held = data[: len(data) - held], data[len(data) - held :]
+        if not data:
+            return b""
+        if has_dot:
+            data = data.replace(b"\r\n.", b"\r\n")
+        skip, self._skip = self._skip, 0
+        return _with_crlf_only(data)[skip:]
+
+
+def stuffed(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Double each dot that starts a line. The final dot is the caller's to send."""
+    at_line_start = True
+    for chunk in filter(None, chunks):
+        if b"." in chunk:
+            chunk = chunk.replace(b"\n.", b"\n..")
+        yield b"." + chunk if at_line_start and chunk.startswith(b".") else chunk
+        at_line_start = chunk.endswith(b"\n")

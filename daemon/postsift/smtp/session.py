@@ -1,0 +1,203 @@
+"""Fit aiosmtpd 1.4's server to a mail filter: admission, deadlines, TLS and safe failure."""
+
+import asyncio
+import collections
+import contextlib
+import logging
+import ssl
+from collections.abc import Iterable
+from typing import cast
+
+from aiosmtpd.proxy_protocol import V2_CMD, get_proxy
+from aiosmtpd.smtp import SMTP, TLSSetupException
+
+from postsift.address import parse_ip
+from postsift.faults import locate
+from postsift.server.deadline import Deadline
+from postsift.server.frontend import Frontend
+from postsift.server.gate import Refused, peer_of
+from postsift.server.metrics import Fault
+from postsift.smtp.client import Client
+from postsift.smtp.reply import inert
+from postsift.smtp.tls import Certificate
+
+# DSN and SMTPUTF8 parameters outgrow the 512 bytes of RFC 5321 (RFC 3461 section 5.4).
+MAX_COMMAND_BYTES = 4096
+# Commands that a stranger may spend on one message, beside those for its recipients.
+SPARE_COMMANDS = 100
+PROXY_HEADER_SECONDS = 10.0
+# Once the daemon is stopping, the time that a client between messages has to say QUIT.
+QUIT_SECONDS = 1.0
+
+# aiosmtpd logs what clients send, unescaped.
+for _name in ("mail.log", "mail.debug"):
+    logging.getLogger(_name).disabled = True
+
+
+class Session(SMTP):
+    """A subclass lists its commands in `verbs` and implements them as `smtp_VERB`."""
+
+    verbs: tuple[str, ...]
+    command_size_limit = MAX_COMMAND_BYTES
+    command_size_limits = collections.defaultdict(lambda: MAX_COMMAND_BYTES)  # noqa: RUF012
+    # Half of what the stream buffers. DATA is not read in lines, so its lines have no limit.
+    line_length_limit = 64 * 1024
+
+    def __init__(self, frontend: Frontend, certificate: Certificate | None) -> None:
+        self.frontend = frontend
+        self.listener = frontend.listener
+        self.limits = frontend.limits
+        self.client = Client()
+        self.in_flight = False
+        self._certificate = certificate
+        loop = asyncio.get_running_loop()
+        super().__init__(
+            self,
+            hostname=frontend.shared.config.hostname,
+            ident=f"{'LMTP' if 'LHLO' in self.verbs else 'ESMTP'} postsift",
+            enable_SMTPUTF8=True,
+            loop=loop,
+        )
+        self.deadline = Deadline(loop, self._expire)
+        self._timeout_handle = cast(asyncio.TimerHandle, self.deadline)  # aiosmtpd cancels it
+        self.note_progress()
+
+    def __dir__(self) -> Iterable[str]:
+        """aiosmtpd searches `dir` for commands, four times per connection. Show it only ours."""
+        return [f"smtp_{verb}" for verb in self.verbs]
+
+    def forget(self) -> None:
+        """Drop whatever the client has said so far."""
+        raise NotImplementedError
+
+    @property
+    def is_secure(self) -> bool:
+        return self._tls_protocol is not None
+
+    @property
+    def offers_tls(self) -> bool:
+        return self._certificate is not None and not self.is_secure
+
+    async def _handle_client(self) -> None:
+        try:
+            with contextlib.suppress(OSError):
+                if await self._admit():
+                    await super()._handle_client()
+        finally:
+            self.forget()
+
+    async def _admit(self) -> bool:
+        transport = self._writer.transport
+        self.client.ip = peer_of(transport)
+        try:
+            self.frontend.gate.admit(self, self.client.ip)
+            if self.listener.network_facing:
+                await self._identify(transport)
+        except Refused as refusal:
+            self.frontend.report(refusal.fault, refusal, self.client.ip)
+            self._hang_up(f"421 4.7.0 {refusal}")
+            return False
+        return True
+
+    async def _identify(self, transport: asyncio.BaseTransport) -> None:
+        client = self.client
+        if client.ip:
+            server = transport.get_extra_info("sockname")
+            client.port = transport.get_extra_info("peername")[1]
+            client.server_ip, client.server_port = parse_ip(server[0]), server[1]
+        if self.listener.proxy_protocol:
+            self.deadline.set(min(PROXY_HEADER_SECONDS, self.limits.idle_seconds))
+            header = await get_proxy(self._reader)
+            if not header:
+                raise Refused(Fault.PROTOCOL, "Expected a PROXY protocol header")
+            # A balancer's own health check names no client (proxy-protocol.txt section 2.2).
+            if header.command != V2_CMD.LOCAL and (source := parse_ip(str(header.src_addr))):
+                client.ip, client.port = source, header.src_port or 0
+                client.server_ip = parse_ip(str(header.dst_addr))
+                client.server_port = header.dst_port or 0
+        if client.ip:
+            self.frontend.gate.admit_client(self, client.ip)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.frontend.gate.release(self)
+        super().connection_lost(error)
+
+    def eof_received(self) -> bool:
+        """A client that has hung up cannot learn the outcome, so its message goes no further."""
+        super().eof_received()
+        return False
+
+    async def push(self, status: str | bytes) -> None:
+        """Send a reply. Text is one line and may quote the client; bytes are ready to go."""
+        reply = inert(status.encode(errors="replace")) if isinstance(status, str) else status
+        if self._writer.transport.is_closing():
+            raise ConnectionResetError
+        self._commands_left -= 1
+        if self._commands_left < 0 and self.listener.network_facing:
+            self.frontend.report(Fault.PROTOCOL, "too many commands", self.client.ip)
+            reply = b"421 4.7.0 Too many commands"
+        self._writer.write(reply + b"\r\n")
+        self._reset_timeout()
+        if reply.startswith(b"421"):
+            self._writer.close()
+            raise ConnectionResetError
+        await self._writer.drain()
+
+    async def handle_exception(self, error: Exception) -> str:
+        """Our own faults never bounce mail. The session ends, since its state is in doubt."""
+        if isinstance(error, TLSSetupException):
+            self.frontend.report(Fault.TLS, f"handshake failed: {error.__cause__}", self.client.ip)
+        elif not isinstance(error, ConnectionError | ssl.SSLError):
+            self.frontend.report(Fault.INTERNAL, locate(error), self.client.ip)
+        return "421 4.3.0 Internal error, try again later"
+
+    async def smtp_STARTTLS(self, arg: str) -> None:
+        if not self._certificate or self.is_secure or self.in_flight:
+            await self.push("503 5.5.1 STARTTLS is not available now")
+            return
+        self.tls_context = self._certificate.context()
+        await super().smtp_STARTTLS(arg)
+
+    def note_progress(self) -> None:
+        """Start the allowance of time and commands for the next message."""
+        self._commands_left = 2 * self.limits.recipients + SPARE_COMMANDS
+        self._seconds_left = self.limits.idle_seconds
+        self._waiting_since: float | None = None
+
+    def stop_clock(self) -> None:
+        """The client is not charged for the time until our next reply."""
+        self._charge()
+        self._waiting_since = None
+        self.deadline.suspend()
+
+    def _charge(self) -> None:
+        """A stranger has one allowance per message, so that NOOPs cannot hold a connection."""
+        if self.listener.network_facing:
+            now = self.loop.time()
+            self._seconds_left -= now - (self._waiting_since or now)
+            self._waiting_since = now
+
+    def _reset_timeout(self, duration: float | None = None) -> None:
+        self._charge()
+        leaving = self.frontend.shared.stopping and not self.in_flight
+        self.deadline.set(QUIT_SECONDS if leaving else max(self._seconds_left, 0))
+
+    def wind_down(self) -> None:
+        if not self.in_flight:
+            self._reset_timeout()
+
+    def abort(self) -> None:
+        self._writer.transport.abort()
+
+    def _expire(self) -> None:
+        if self.frontend.shared.stopping:
+            self._hang_up("421 4.3.2 Shutting down, try again later")
+        else:
+            self.frontend.report(Fault.TIMEOUT, "the client was too slow", self.client.ip)
+            self._hang_up("421 4.4.2 Timeout")
+
+    def _hang_up(self, reply: str) -> None:
+        transport = self._writer.transport
+        if not transport.is_closing():
+            transport.write(f"{reply}\r\n".encode())
+        transport.abort()

@@ -1,0 +1,114 @@
+"""Run postsift: in a thread with an obedient model, or as the real command."""
+
+import argparse
+import asyncio
+import contextlib
+import io
+import re
+import sys
+import threading
+import urllib.request
+
+import uvloop
+from prometheus_client.parser import text_string_to_metric_families
+
+from postsift import config
+from postsift.commands import serve
+from postsift.config import safety
+from postsift.server.daemon import serving
+from postsift.server.frontend import Shared
+from postsift.server.log import Log
+from postsift.server.sockets import bound
+from servers.base import running, wait_for
+from servers.mail import ObedientModel
+
+COMMAND = [sys.executable, "-m", "postsift"]
+
+_PAIR = re.compile(r'(\w+)=(?:"((?:[^"\\]|\\.)*)"|(\S+))')
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def http_get(port, path):
+    with _DIRECT.open(f"http://127.0.0.1:{port}{path}", timeout=60) as response:
+        return response.read().decode()
+
+
+def load(folder, toml="", flags=()):
+    """The settings that `postsift serve` would start with."""
+    path = folder / "postsift.toml"
+    path.write_bytes(toml if isinstance(toml, bytes) else toml.encode())
+    parser = argparse.ArgumentParser()
+    serve.add_arguments(parser)
+    args = parser.parse_args(["--config", str(path), *map(str, flags)])
+    settings = config.load(args)
+    safety.check_flags(args, settings)
+    safety.check(settings)
+    return settings
+
+
+class Daemon:
+    """A running postsift, seen through its log and its metrics."""
+
+    def __init__(self, read_log):
+        self.log = read_log
+
+    def events(self, event):
+        lines = self.log().split("\n")[:-1]
+        parsed = [{k: quoted or bare for k, quoted, bare in _PAIR.findall(x)} for x in lines]
+        return [fields for fields in parsed if fields.get("event") == event]
+
+    def logged(self, event="message", count=1):
+        """Wait for the `count`th such event and return it."""
+        return wait_for(lambda: self.events(event)[count - 1 :], self.log)[0]
+
+    def address(self, frontend):
+        """The port, or the socket's path."""
+        spelled = next(e["address"] for e in self.events("listening") if e["frontend"] == frontend)
+        return spelled[5:] if spelled.startswith("unix:") else int(spelled.rpartition(":")[2])
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(http_get(self.address("metrics"), "/metrics"))
+        samples = [sample for family in families for sample in family.samples]
+        return next(s.value for s in samples if s.name == name and s.labels == labels)
+
+
+@contextlib.contextmanager
+def in_thread(settings, model=None):
+    """The daemon's `stop` does what SIGTERM does."""
+    stream = io.StringIO()
+    shared = Shared(settings, model or ObedientModel(), Log(stream))
+    daemon = Daemon(stream.getvalue)
+    stop = threading.Event()
+    daemon.stop = stop.set
+    unhandled = []
+
+    async def main(sockets):
+        asyncio.get_running_loop().set_exception_handler(lambda _, what: unhandled.append(what))
+        async with serving(shared, sockets):
+            await asyncio.to_thread(stop.wait)
+
+    with contextlib.ExitStack() as stack:
+        sockets = [stack.enter_context(bound(listener)) for listener in settings.listeners]
+        thread = threading.Thread(target=lambda: uvloop.run(main(sockets)), daemon=True)
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(stop.set)
+        wait_for(lambda: daemon.events("ready") or not thread.is_alive())
+        yield daemon
+    assert not unhandled
+
+
+@contextlib.contextmanager
+def as_command(folder, *flags, toml=None, **options):
+    """`postsift serve`, with the shipped model."""
+    output = folder / "postsift.log"
+    output.write_text("")
+    if toml is not None:
+        (folder / "postsift.toml").write_text(toml)
+        flags = ("--config", folder / "postsift.toml", *flags)
+    with running([*COMMAND, "serve", *map(str, flags)], output, **options) as process:
+        daemon = Daemon(output.read_text)
+        daemon.process = process
+        wait_for(lambda: daemon.events("ready") or process.poll() is not None, daemon.log)
+        assert process.poll() is None, daemon.log()
+        yield daemon
