@@ -5,12 +5,17 @@ import re
 from postsift.envelope import fold_domain, split_mailbox
 from postsift.headers import Field
 
+MAX_SIGNATURES = 20
+
 _FROM = Field(rb"from")
+_SIGNATURES = Field(rb"dkim-signature")
 _RESULTS = Field(rb"authentication-results")
 
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _TOKEN = re.compile(rf'{_QUOTED}|[^\s"();=<>,]+|\S', re.DOTALL)
 _COMMENT_MARK = re.compile(r"\\.|[()]", re.DOTALL)
+_ECHOED_TAG = re.compile(r"(?:^|;)\s*+[adis]\s*+=([^;]*)", re.IGNORECASE)
+_is_plain = re.compile(r"\s*+[\w.@+-]*+\s*").fullmatch
 
 # For each method, the property that names the domain which passed.
 _DOMAIN_PROPERTY = {"dkim": "header.d", "dmarc": "header.from", "spf": "smtp.mailfrom"}
@@ -42,7 +47,9 @@ def author(raw: bytes) -> str:
     values = _FROM.values(raw, 2)
     tokens = _tokens(values[0]) if len(values) == 1 else []
     if tokens.count("<") == tokens.count(">") == 1 and tokens[-1] == ">":
-        tokens = tokens[tokens.index("<") + 1 : -1]
+        name, tokens = tokens[: tokens.index("<")], tokens[tokens.index("<") + 1 : -1]
+        if "," in name and any("@" in word and word[0] != '"' for word in name):
+            return ""
     address = "".join(tokens)
     return address if address.count("@") == 1 and not {"<", ">", ",", ";"} & {*tokens} else ""
 
@@ -61,8 +68,20 @@ def is_verified(raw: bytes, address: str, verifier: str) -> bool:
             clauses[-1].append(token.strip('"') if token[1:-1] not in ("", "=") else token)
     if not clauses[0] or fold_domain(clauses[0][0]) != verifier:
         return False
+    if not _has_plain_signatures(raw):
+        return False
     domain = "." + split_mailbox(address)[1]
     return any(domain.endswith("." + passed) for c in clauses[1:] if (passed := _passed_domain(c)))
+
+
+def _has_plain_signatures(raw: bytes) -> bool:
+    """OpenDKIM 2.11 copies a signature's names into its result unquoted, so a sender could write
+    a whole `; dkim=pass` clause through them."""
+    signatures = _SIGNATURES.values(raw, MAX_SIGNATURES + 1)
+    return len(signatures) <= MAX_SIGNATURES and all(
+        signature and all(map(_is_plain, _ECHOED_TAG.findall(signature)))
+        for signature in signatures
+    )
 
 
 def _passed_domain(clause: list[str]) -> str:

@@ -25,8 +25,8 @@ class Spool:
         self._max_bytes = max_bytes
         self._space = space
         self._taken = 0
-        # The message is `_parts`, followed by the file from `_offset`.
-        self._parts: list[bytes] = []
+        # The message is `_memory`, followed by the file from `_offset`.
+        self._memory = bytearray()
         self._file: IO[bytes] | None = None
         self._offset = 0
 
@@ -40,9 +40,9 @@ class Spool:
 
     def write(self, data: bytes) -> None:
         self.size += len(data)
-        if self.failure or self.size > self._max_bytes or not data:
+        if self.failure or self.size > self._max_bytes:
             return
-        self._parts.append(data)
+        self._memory += data
         if self.size > MEMORY_BYTES:
             try:
                 self._flush()
@@ -57,14 +57,14 @@ class Spool:
         self._space.free_bytes -= needed
         self._taken = self.size
         self._file = self._file or tempfile.TemporaryFile(prefix="postsift-")  # noqa: SIM115
-        self._file.writelines(self._parts)
+        self._file.write(self._memory)
         self._file.flush()
-        self._parts.clear()
+        self._memory.clear()
 
     def read(self) -> bytes:
         """The message as it was written."""
         if self._file is None:
-            return b"".join(self._parts)
+            return bytes(self._memory)
         self._file.seek(0)
         return self._file.read(self._taken)
 
@@ -72,9 +72,10 @@ class Spool:
         """Become `start + raw[length:]`, where `raw` is what `read` returned or its beginning."""
         self.size = len(start) + len(raw) - length
         if self._file is None:
-            self._parts = [start + raw[length:]]
+            self._memory[:length] = start
+            del self._memory[self.size :]
         elif len(start) <= MEMORY_BYTES:
-            self._parts, self._offset = [start], length
+            self._memory, self._offset = bytearray(start), length
             self._file.truncate(len(raw))
         else:
             self._file.seek(0)
@@ -82,14 +83,14 @@ class Spool:
             self._file.truncate()
 
     def chunks(self) -> Iterator[bytes]:
-        yield from self._parts
+        yield bytes(self._memory)
         if file := self._file:
             file.seek(self._offset)
             while chunk := file.read(CHUNK_BYTES):
                 yield chunk
 
     def close(self) -> None:
-        self._parts = []
+        self._memory = bytearray()
         if self._file:
             with contextlib.suppress(OSError):  # on a full disk, closing tries the write again
                 self._file.close()

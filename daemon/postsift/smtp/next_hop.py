@@ -55,7 +55,7 @@ class NextHop(asyncio.Protocol):
 
     @property
     def is_usable(self) -> bool:
-        return not self._failure
+        return not self._failure and not self._transport.is_closing()
 
     async def _connect(self) -> None:
         host, port, path = self._listener.relay.address
@@ -184,7 +184,7 @@ class NextHop(asyncio.Protocol):
         self._deadline.suspend()
 
     def _require_usable(self) -> None:
-        if self._failure or self._transport.is_closing():
+        if not self.is_usable:
             raise RelayError(self._failure or "hung up")
 
     def _wake(self) -> None:

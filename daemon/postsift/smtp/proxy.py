@@ -10,11 +10,12 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from postsift.address import parse_ip, within
+from postsift.address import parse_ip
 from postsift.config.schema import Kind, PassClient
 from postsift.envelope import Envelope
 from postsift.marking import marked_header, refusal
 from postsift.server.frontend import Frontend, Scan, new_reference
+from postsift.server.gate import Refused
 from postsift.server.metrics import Fault, Undelivered
 from postsift.server.spool import Spool
 from postsift.smtp.client import (
@@ -90,18 +91,10 @@ class SmtpProxy(Session):
         )
 
     @property
-    def _is_trusted(self) -> bool:
-        """Whether the client may speak for another. Unless told, only our own MTAs may."""
-        trusted, ip = self.listener.trusted_peers, self.client.ip
-        if trusted is None or not ip:
-            return not self.listener.network_facing
-        return within(ip, trusted)
-
-    @property
     def _takes_xclient(self) -> bool:
         """Only where the address is passed on: else the MTA would take a stranger for us."""
         passes_on = self.listener.pass_client is not PassClient.NONE
-        return self.listener.network_facing and passes_on and self._is_trusted
+        return self.listener.network_facing and passes_on and self.is_trusted
 
     async def _greeted_hop(self) -> NextHop:
         """Say hello to the next hop, on a new connection unless the old one still works."""
@@ -167,7 +160,7 @@ class SmtpProxy(Session):
         lines = [b"PIPELINING", b"SIZE %d" % self.limits.message_bytes, *self._offered]
         if self.offers_tls:
             lines.append(b"STARTTLS")
-        if self._is_trusted:
+        if self.is_trusted:
             lines.append(" ".join(["XFORWARD", *XFORWARD_NAMES]).encode())
         if self._takes_xclient:
             lines.append(" ".join(["XCLIENT", *XCLIENT_NAMES]).encode())
@@ -181,7 +174,7 @@ class SmtpProxy(Session):
             self._end_transaction()
 
     async def smtp_XFORWARD(self, arg: str | None) -> None:
-        if attributes := await self._attributes(arg, XFORWARD_NAMES, self._is_trusted):
+        if attributes := await self._attributes(arg, XFORWARD_NAMES, self.is_trusted):
             self._xforward |= attributes
             await self.push("250 2.0.0 Ok")
 
@@ -192,6 +185,10 @@ class SmtpProxy(Session):
                 return
             self.forget()
             self.client.update(attributes)
+            try:
+                self.count_client()
+            except Refused as refused:
+                self.turn_away(refused)
             await self.push(f"220 {self.hostname} {self.__ident__}")
 
     async def _attributes(

@@ -11,7 +11,7 @@ from typing import cast
 from aiosmtpd.proxy_protocol import V2_CMD, get_proxy
 from aiosmtpd.smtp import SMTP, TLSSetupException
 
-from postsift.address import parse_ip
+from postsift.address import parse_ip, within
 from postsift.faults import locate
 from postsift.server.deadline import Deadline
 from postsift.server.frontend import Frontend
@@ -71,6 +71,14 @@ class Session(SMTP):
         raise NotImplementedError
 
     @property
+    def is_trusted(self) -> bool:
+        """Whether the client may speak for another. Unless told, only our own MTAs may."""
+        trusted, ip = self.listener.trusted_peers, self.client.ip
+        if trusted is None or not ip:
+            return not self.listener.network_facing
+        return within(ip, trusted)
+
+    @property
     def is_secure(self) -> bool:
         return self._tls_protocol is not None
 
@@ -94,8 +102,7 @@ class Session(SMTP):
             if self.listener.network_facing:
                 await self._identify(transport)
         except Refused as refusal:
-            self.frontend.report(refusal.fault, refusal, self.client.ip)
-            self._hang_up(f"421 4.7.0 {refusal}")
+            self.turn_away(refusal)
             return False
         return True
 
@@ -115,8 +122,16 @@ class Session(SMTP):
                 client.ip, client.port = source, header.src_port or 0
                 client.server_ip = parse_ip(str(header.dst_addr))
                 client.server_port = header.dst_port or 0
-        if client.ip:
-            self.frontend.gate.admit_client(self, client.ip)
+        self.count_client()
+
+    def count_client(self) -> None:
+        """Raise Refused if a stranger has too many connections. A trusted peer speaks for many."""
+        if self.client.ip and not self.is_trusted:
+            self.frontend.gate.admit_client(self, self.client.ip)
+
+    def turn_away(self, refusal: Refused) -> None:
+        self.frontend.report(refusal.fault, refusal, self.client.ip)
+        self._hang_up(f"421 4.7.0 {refusal}")
 
     def connection_lost(self, error: Exception | None) -> None:
         self.frontend.gate.release(self)

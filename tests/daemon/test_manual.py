@@ -1,0 +1,22 @@
+"""The manual's snippets are the files that the other tests run."""
+
+import re
+
+import pytest
+
+from servers.base import ROOT, deployed
+from servers.postsift import load
+
+PAGES = ("postfix", "exim", "dovecot", "sidecar", "policy", "monitoring")
+MANUAL = "".join((ROOT / f"docs/{page}.md").read_text() for page in PAGES)
+
+
+def test_every_deployed_file_is_shown_as_it_is():
+    shown = dict(re.findall(r"\(\.\./deploy/(\S+)\):\n\n```\w*\n(.*?)```", MANUAL, re.DOTALL))
+    names = [f"{path.parent.name}/{path.name}" for path in ROOT.glob("deploy/*/*")]
+    assert shown == {name: deployed(name) for name in names}
+
+
+@pytest.mark.parametrize("toml", re.findall(r"```toml\n(.*?)```", MANUAL, re.DOTALL), ids=len)
+def test_every_example_of_settings_is_accepted(tmp_path, toml):
+    assert load(tmp_path, toml, ["--before-queue"]).listeners
