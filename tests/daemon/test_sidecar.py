@@ -9,7 +9,7 @@ import pytest
 
 from servers.base import deployed, free_port, public_folder, wait_for
 from servers.certificates import certificate
-from servers.client import Client, send
+from servers.client import Client, read_to_end, send
 from servers.mail import GTUBE, HAM, SPAM, message, padded, parsed
 from servers.postfix import STRANGER, postfix
 from servers.postsift import in_thread, load
@@ -223,6 +223,24 @@ def test_a_renewed_certificate_is_used_and_a_broken_one_is_not(sidecar, tmp_path
     assert handshake(trusts_new) == "250 OK"
     with pytest.raises(ssl.SSLCertVerificationError):
         handshake(trusts_old)
+    wait_for(lambda: daemon.metric("postsift_open_connections", frontend="smtp") == 0)
+
+
+def test_a_stalled_handshake_is_dropped(sidecar, tmp_path):
+    daemon = sidecar(tls_keys(certificate(tmp_path)), limits="idle_seconds = 1")
+    with Client(daemon.port) as client:
+        assert client.ask("STARTTLS").startswith("220")
+        read_to_end(client.sock)
+    assert daemon.logged("error")["kind"] == "timeout"
+    wait_for(lambda: daemon.metric("postsift_open_connections", frontend="smtp") == 0)
+
+
+def test_a_client_that_speaks_no_tls_after_starttls_is_dropped(sidecar, tmp_path):
+    daemon = sidecar(tls_keys(certificate(tmp_path)))
+    with Client(daemon.port) as client:
+        assert client.ask("STARTTLS").startswith("220")
+        assert not client.ask("MAIL FROM:<a@example.com>").startswith("2")
+    assert daemon.logged("error")["kind"] == "tls"
     wait_for(lambda: daemon.metric("postsift_open_connections", frontend="smtp") == 0)
 
 

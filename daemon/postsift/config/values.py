@@ -60,9 +60,9 @@ def seconds(value: object) -> float:
 
 
 def count(value: object) -> int:
-    if type(value) is not int or value < 1:
+    if not re.fullmatch(r"[1-9][0-9]*", str(value)):
         raise ValueError("expected a whole number, 1 or more")
-    return value
+    return int(str(value))
 
 
 def size(value: object) -> int:

@@ -11,7 +11,7 @@ _FROM = Field(rb"from")
 _SIGNATURES = Field(rb"dkim-signature")
 _RESULTS = Field(rb"authentication-results")
 
-_QUOTED = r'"(?:[^"\\]|\\.)*+"'
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
 _TOKEN = re.compile(rf'{_QUOTED}|[^\s"();=<>,]+|\S', re.DOTALL)
 _COMMENT_MARK = re.compile(r"\\.|[()]", re.DOTALL)
 _ECHOED_TAG = re.compile(r"(?:^|;)\s*+[adis]\s*+=([^;]*)", re.IGNORECASE)

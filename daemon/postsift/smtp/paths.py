@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from postsift.envelope import fold_domain
 
-_QUOTED = r'"(?:[^"\\]|\\.)*+"'
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
 _ARGUMENT = re.compile(
-    rf'(FROM|TO): *(?:<((?:{_QUOTED}|[^">])*+)>|([^\s<>]++))((?: .*)?)', re.IGNORECASE
+    rf'(FROM|TO): *(?:<((?:{_QUOTED}|[^">])*)>|([^\s<>]++))((?: .*)?)', re.IGNORECASE
 )
 _UNSENDABLE = re.compile(r"[\0\r\n]")
 _SIZE = re.compile(r" +SIZE=([0-9]{1,20})(?= |$)", re.IGNORECASE)
@@ -17,7 +17,7 @@ _SIZE = re.compile(r" +SIZE=([0-9]{1,20})(?= |$)", re.IGNORECASE)
 _PLAIN_MAILBOX = re.compile(
     r"""(?:[\w.#$&'*+/=?^`{|}~\x80-\U0010ffff-]++|"[^"\\%!@\x00-\x1f]*+")@([^@\s]++)"""
 )
-_PARAMETERS = re.compile(r"(?: +[A-Za-z0-9][A-Za-z0-9-]*(?:=\S+)?)*+")
+_PARAMETERS = re.compile(r"(?: +[A-Za-z0-9][A-Za-z0-9-]*(?:=\S+)?)*")
 
 
 class Path(NamedTuple):
