@@ -1,5 +1,7 @@
 """Judge the messages of one milter connection."""
 
+import socket
+import sys
 from functools import partial
 
 from postsift.marking import refusal, removed_fields
@@ -60,6 +62,14 @@ class MilterConnection(Connection):
             self.transport.close()
         elif self.frontend.shared.stopping:
             self.wind_down()
+        elif data and not out:
+            self._acknowledge()
+
+    def _acknowledge(self) -> None:
+        """Without a reply to carry it, TCP delays its ACK, and Postfix waits 40 ms for that."""
+        if sys.platform == "linux" and self.peer:
+            sock = self.transport.get_extra_info("socket")
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def _scan(self, message: Message) -> Scan:
         envelope, spool, _ = message

@@ -172,6 +172,9 @@ class Session(SMTP):
             return
         self.tls_context = self._certificate.context()
         await super().smtp_STARTTLS(arg)
+        # asyncio reports no loss of a connection that we closed during the handshake.
+        if self._writer.transport.is_closing():
+            self.connection_lost(None)
 
     def note_progress(self) -> None:
         """Start the allowance of time and commands for the next message."""
