@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from filterlib.features import structure
 from filterlib.features.recipe import Floats, Indices, Recipe
 from filterlib.reading.message import Message, read
-from filterlib.vocabulary import Vocabulary, weigh
+from filterlib.vocabulary import Vocabulary
 
 TAG_SCORE = 5.0
 GTUBE_SCORE = 1000.0
@@ -52,12 +52,12 @@ class Model:
 
     def classify(self, raw: bytes) -> float:
         """Return a message's score: `TAG_SCORE` or more is spam. May raise `LimitError`."""
-        message = read(raw)
+        message = read(raw, self.features.text_chars)
         return GTUBE_SCORE if message.gtube else self._worst_view(message).score
 
     def explain(self, raw: bytes) -> Explanation:
         """Return the same score as `classify`, with all its parts."""
-        message = read(raw)
+        message = read(raw, self.features.text_chars)
         if message.gtube:
             features = [Feature("GTUBE test string", GTUBE_SCORE)]
             return Explanation(GTUBE_SCORE, message.subject, message.text, features)
@@ -78,7 +78,7 @@ class Model:
     def _parts(self, view: Message) -> _Parts:
         keys, measures = self.features.extract(view)
         columns, counts = self.vocabulary.count(keys)
-        vector = weigh(self.features, counts, self.idf.take(columns))
+        vector = self.vocabulary.weigh(self.features, self.idf, columns, counts)
         terms = vector * self.coefficients.take(columns)
         shape = (measures - self.structure_mean) * self.structure_coefficients
         score = float(terms.sum() + shape.sum()) + self.intercept

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from filterlib.features.recipe import Floats, Indices, Keys, Recipe
+from filterlib.features.recipe import FRAME_BIT, Floats, Indices, Keys, Recipe
 
 
 class Vocabulary:
@@ -12,6 +12,14 @@ class Vocabulary:
 
     def __init__(self, keys: Keys) -> None:
         self.keys = keys
+        # Keys are spread evenly, so their top bits lead to within a step or two of their place.
+        bits = len(keys).bit_length() + 2
+        self._shift = np.uint64(64 - bits)
+        tops = (keys >> self._shift).astype(np.intp)
+        gaps = np.diff(tops, prepend=-1, append=(1 << bits) - 1)
+        self._first_with_top = np.repeat(np.arange(len(keys) + 1, dtype=np.int32), gaps)
+        self._keys_and_end = np.append(keys, np.uint64(2**64 - 1))
+        self._first_of_frame = int(keys.searchsorted(np.uint64(FRAME_BIT)))
 
     def count(self, keys: Keys) -> tuple[Indices, Indices]:
         """Return the columns of the known terms among `keys`, and how often each occurs."""
@@ -20,12 +28,18 @@ class Vocabulary:
         np.not_equal(keys[1:], keys[:-1], out=is_first[1:-1])
         firsts = is_first.nonzero()[0]
         keys = keys.take(firsts[:-1])
-        columns = self.keys.searchsorted(keys)
+        columns = self._first_with_top.take((keys >> self._shift).view(np.intp)).astype(np.intp)
+        while np.count_nonzero(short := self._keys_and_end.take(columns) < keys):
+            columns += short
         known = (self.keys.take(columns, mode="clip") == keys).nonzero()[0]
         return columns.take(known), (firsts[1:] - firsts[:-1]).take(known)
 
-
-def weigh(recipe: Recipe, counts: Indices, idf: Floats) -> Floats:
-    """One message's vector: tf times idf, scaled to length 1."""
-    values = counts * idf if recipe.counts_repeats else idf
-    return values / (math.sqrt(values.dot(values) + recipe.length_prior) or 1.0)
+    def weigh(self, recipe: Recipe, idf: Floats, columns: Indices, counts: Indices) -> Floats:
+        """One message's vector: tf times idf, its text scaled to length 1."""
+        values = idf.take(columns)
+        if recipe.counts_repeats:
+            values *= counts
+        split = columns.searchsorted(self._first_of_frame)
+        for part, length in (values[:split], 1.0), (values[split:], recipe.frame_length):
+            part *= length / (math.sqrt(part.dot(part) + recipe.length_prior) or 1.0)
+        return values

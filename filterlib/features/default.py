@@ -1,8 +1,9 @@
 """The default recipe: words, their pairs and shapes, and the evidence around them."""
 
+import functools
 import re
-from collections.abc import Callable, Iterator
-from itertools import accumulate, pairwise
+from collections.abc import Callable
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,13 @@ import rjieba
 from numpy.typing import NDArray
 
 from filterlib.features import disguise, evidence, structure, tokens
-from filterlib.features.recipe import Features, Recipe, key_of, keys_of
-from filterlib.features.tokens import DIGIT, HAN, SPACE, SYMBOL
+from filterlib.features.recipe import FRAME_BIT, Features, Recipe, key_of, keys_of
+from filterlib.features.tokens import HAN, SPACE, SYMBOL
 from filterlib.reading.message import Message
 
-BODY_CHARS = 6_000
-SEGMENTED_CHARS = 500
+SEGMENTED_CHARS = 200
 
+_ONE, _FRAME_BIT = np.uint64(1), np.uint64(FRAME_BIT)
 _PAIR_MULTIPLIER = np.uint64(0xD6E8FEB86659FD93)
 # Brings the three ratios to the range of the counts before the logarithm.
 _STRUCTURE_SCALE = np.array([1, 1, 1, 1, 1, 20, 5, 50])
@@ -26,50 +27,53 @@ _LOCAL_PART = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+
 _SHAPE_LETTERS = "  ?字あ0xX"
 
 Array = NDArray[Any]
+Families = list[tuple[str, Array]]  # Each is a label and its terms.
 
 
 class DefaultRecipe(Recipe):
     name = "default"
     version = 1
     segmenter = "rjieba 0.2"
+    text_chars = 3_500
     counts_repeats = False
     length_prior = 10.0
+    frame_length = 0.7
 
     def extract(self, message: Message) -> Features:
-        text = _Text(message)
-        words = tokens.hash_runs(text.characters.codes, text.edges)
-        shapes = tokens.hash_runs(text.characters.kinds, text.edges)
-        keys = [
-            terms ^ np.uint64(key_of(label)) if label else terms
-            for label, terms in text.terms(words, shapes, _pair_keys)
-        ]
-        keys.append(keys_of(text.phrases()))
-        measures = structure.measure(text.body)
-        return Features(np.concatenate(keys), np.log1p(measures * _STRUCTURE_SCALE))
+        fields = _Fields(message)
+        words = tokens.hash_runs(fields.characters.codes, fields.edges)
+        shapes = tokens.hash_runs(fields.characters.kinds, fields.edges)
+        text, frame = (
+            [terms ^ _salt(label) if label else terms for label, terms in families]
+            for families in fields.terms(words, shapes, _pair_keys, keys_of)
+        )
+        keys = np.concatenate(text + frame)
+        keys >>= _ONE
+        keys[sum(map(len, text)) :] |= _FRAME_BIT
+        return Features(keys, np.log1p(structure.measure(fields.body) * _STRUCTURE_SCALE))
 
     def describe(self, message: Message) -> dict[int, str]:
         """Runs the steps of `extract` on the tokens' spellings in place of their hashes."""
-        text = _Text(message)
-        written = text.characters.written.tobytes().decode("utf-32-le")
-        shape = "".join(_SHAPE_LETTERS[kind] for kind in text.characters.kinds)
-        spans = list(pairwise(text.edges))
-        words, shapes = (np.array([s[a:b] for a, b in spans], object) for s in (written, shape))
+        fields = _Fields(message)
+        written = fields.characters.written.tobytes().decode("utf-32-le")
+        shape = "".join(_SHAPE_LETTERS[kind] for kind in fields.characters.kinds)
+        spans = list(pairwise(fields.edges))
+        words, shapes = (_strings([text[a:b] for a, b in spans]) for text in (written, shape))
         names = [
             f"{label}: {term}" if label else term
-            for label, terms in text.terms(words, shapes, _pair_names)
+            for label, terms in chain(*fields.terms(words, shapes, _pair_names, _strings))
             for term in terms
         ]
-        names += text.phrases()
         keys = self.extract(message).keys.tolist()
         return dict(zip(reversed(keys), reversed(names), strict=True))  # The first spelling wins.
 
 
-class _Text:
+class _Fields:
     """A message's fields, tokenised in one pass."""
 
     def __init__(self, message: Message) -> None:
         self.message = message
-        self.body = _without_addresses(message.text[: 2 * BODY_CHARS])[:BODY_CHARS]
+        self.body = _without_addresses(message.text[: DefaultRecipe.text_chars])
         fields = (
             _without_addresses(message.sender.name[:100]),
             " ".join([attachment.name for attachment in message.attachments])[:300],
@@ -83,60 +87,77 @@ class _Text:
         self.kinds = self.characters.kinds.take(self.edges[:-1])
         self.printed = (self.kinds > SPACE).nonzero()[0]
         # Where each field but the last ends: in the text, after folding, then among tokens.
-        ends = np.array(list(accumulate([len(field) + 1 for field in fields[:-1]])))
+        ends = list(accumulate([len(field) + 1 for field in fields[:-1]]))
         folded_ends = self.characters.positions.searchsorted(ends)
-        self.subject_start = folded_ends[-2]
+        self.prose = slice(folded_ends[-2], None)  # The Subject and the body.
         self.field_ends = self.edges.take(self.printed).searchsorted(folded_ends).tolist()
 
     def terms(
-        self, words: Array, shapes: Array, pair: Callable[[Array], Array]
-    ) -> Iterator[tuple[str, Array]]:
-        """Yield each family of terms under its label, given one value per token."""
+        self,
+        words: Array,
+        shapes: Array,
+        pair: Callable[[Array], Array],
+        phrases: Callable[[list[str]], Array],
+    ) -> tuple[Families, Families]:
+        """List the terms of the text and of the frame, given a word and a shape for each token."""
         name_end, files_end, links_end, subject_end = self.field_ends
-        words, kinds = words.take(self.printed), self.kinds.take(self.printed)
-        is_symbol = kinds == SYMBOL
+        words = words.take(self.printed)
+        is_symbol = self.kinds.take(self.printed) == SYMBOL
         shapes = np.where(is_symbol, words, shapes.take(self.printed))
-        pairs, shape_pairs = pair(words), pair(shapes)
-
-        yield "", words[links_end:]
-        yield "", pairs[links_end:][is_symbol[links_end:-1] | is_symbol[links_end + 1 :]]
-        # These step over spaces and symbols, so that none put between characters breaks a pair.
-        yield "", pair(words[links_end:][~is_symbol[links_end:]])
-        yield "shape", shapes[links_end:][kinds[links_end:] >= DIGIT]
-        yield "shape", shape_pairs[links_end:]
-
-        subject_pairs = slice(links_end, max(subject_end - 1, links_end))
-        yield "Subject", words[links_end:subject_end]
-        yield "Subject", pairs[subject_pairs]
-        yield "Subject shape", shapes[links_end:subject_end]
-        yield "Subject shape", shape_pairs[subject_pairs]
+        shape_pairs = pair(shapes)
+        prose, is_symbol = words[links_end:], is_symbol[links_end:]
+        text = [
+            ("", prose),
+            ("", pair(prose)[is_symbol[:-1] | is_symbol[1:]]),
+            # These step over spaces and symbols, so none put between characters breaks a pair.
+            ("", pair(prose[~is_symbol])),
+            ("", phrases(self._long_words())),
+            ("shape", shape_pairs[links_end:]),
+        ]
+        frame = [
+            ("", phrases(self._evidence())),
+            ("Subject", words[links_end:subject_end]),
+            ("Subject shape", shapes[links_end:subject_end]),
+            ("Subject shape", shape_pairs[links_end : max(subject_end - 1, 0)]),
+        ]
         if name_end:
-            yield "From name", words[:name_end]
-            yield "From name shape", shapes[:name_end]
-            yield "From name shape", shape_pairs[: name_end - 1]
+            frame += [
+                ("From name", words[:name_end]),
+                ("From name shape", shapes[:name_end]),
+                ("From name shape", shape_pairs[: name_end - 1]),
+            ]
         if files_end > name_end:
-            yield "file name", words[name_end:files_end]
+            frame.append(("file name", words[name_end:files_end]))
         if links_end > files_end:
-            yield "in a link", words[files_end:links_end]
+            frame.append(("in a link", words[files_end:links_end]))
+        return text, frame
 
-    def phrases(self) -> list[str]:
-        """The terms that are not made of tokens."""
-        message, characters = self.message, self.characters
-        prose = slice(self.subject_start, None)
-        found = [
-            *evidence.of_sender(message),
-            *evidence.of_links(message),
-            *evidence.of_attachments(message),
-            *evidence.of_layout(message),
+    def _long_words(self) -> list[str]:
+        """A Chinese word of one or two characters is among the tokens or their pairs already."""
+        if self.written.isascii():
+            return []
+        han = (self.characters.kinds[self.prose] == HAN).nonzero()[0][:SEGMENTED_CHARS]
+        cut = rjieba.cut(self.characters.text(han + self.prose.start), hmm=False)
+        return [word for word in cut if len(word) > 2]
+
+    def _evidence(self) -> list[str]:
+        return [
+            *evidence.of_sender(self.message),
+            *evidence.of_links(self.message),
+            *evidence.of_attachments(self.message),
+            *evidence.of_layout(self.message),
+            *evidence.of_handles(self.characters.text(self.prose)),
             *disguise.signs(self.written, self.kinds),
         ]
-        found += evidence.of_handles(characters.text(prose))
-        if not self.written.isascii():
-            han = (characters.kinds[prose] == HAN).nonzero()[0][:SEGMENTED_CHARS]
-            # A word of one or two characters is among the tokens or their pairs already.
-            cut = rjieba.cut(characters.text(han + self.subject_start), hmm=False)
-            found += [word for word in cut if len(word) > 2]
-        return found
+
+
+@functools.cache
+def _salt(label: str) -> np.uint64:
+    return np.uint64(key_of(label))
+
+
+def _strings(strings: list[str]) -> Array:
+    return np.array(strings, object)
 
 
 def _without_addresses(text: str) -> str:
@@ -157,4 +178,4 @@ def _pair_names(names: Array) -> Array:
         unspaced = min(first[-1], second[0]) >= "\u2e80"
         return first + second if unspaced else f"{first} {second}"
 
-    return np.array([join(*two) for two in pairwise(names)], object)
+    return _strings([join(*two) for two in pairwise(names)])

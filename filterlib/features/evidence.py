@@ -16,23 +16,29 @@ LINKS_JUDGED = 40
 HOST_CHARS = 253
 
 _SUFFIXES = PublicSuffixList()
-# RFC 2606 keeps these for examples: they say nothing about real mail.
-_RESERVED = re.compile(r"(?:^|\.)(?:example(?:\.\w+){0,2}|invalid|test|localhost)$")
+# Where a domain is registered says more about a corpus than about a sender: the old generic
+# suffixes, those kept for examples (RFC 2606), and a country's own.
+_ORDINARY_SUFFIX = re.compile(r"|com|net|org|example|invalid|test|(?:[a-z]{2,3}\.)?[a-z]{2}")
+# Country codes that are sold, or were given away, to anyone.
+_OPEN_SUFFIXES = frozenset("cc cf ga gq ml pw tk ws biz.id my.id".split())
 _FREE_MAIL = frozenset(
-    ["126", "139", "163", "189", "21cn", "aliyun", "aol", "foxmail", "gmail", "gmx", "googlemail", "hotmail", "icloud", "live", "mail", "msn", "naver", "outlook", "proton", "protonmail", "qq", "sina", "sohu", "tom", "yahoo", "yandex", "yeah", "zoho"]
+    "126 139 163 189 21cn aliyun aol foxmail gmail gmx googlemail hotmail icloud live "
+    "mail msn naver outlook proton protonmail qq sina sohu tom yahoo yandex yeah zoho".split()
 )
 _SHORTENERS = frozenset(
-    ["bit.ly", "buff.ly", "cutt.ly", "dwz.cn", "goo.gl", "is.gd", "ow.ly", "rb.gy", "rebrand.ly", "shorturl.at", "t.cn", "t.co", "t.ly", "tiny.cc", "tinyurl.com", "url.cn"]
+    "bit.ly buff.ly cutt.ly dwz.cn goo.gl is.gd ow.ly rb.gy rebrand.ly shorturl.at t.cn "
+    "t.co t.ly tiny.cc tinyurl.com url.cn".split()
 )
 _TARGET = re.compile(r"(?i:https?):[/\\]*+([^/\\?#@\s]*+@)?([^/\\?#:\s]*+)(:\d++)?([^?#]*+)(.*)")
 _SHOWN_HOST = re.compile(r"(?:https?://)?((?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,12})(?:[/?:]|$)")
 _NAMED_HOST = re.compile(r"(?<![a-z0-9.-])(?:[a-z0-9-]{1,63}\.){1,8}(?:com|net|org|cn|gov|edu)\b")
-_NOT_LINK_WORDS = re.compile(r"^\w+:/*(?:[\w.-]+\.example\b)?|[\w.+-]++(?:@|%40).*")
+_CARRIED_ADDRESS = re.compile(r"[\w.+-]++(?:@|%40).*")
 _EXTENSION = re.compile(r"\.([a-z0-9]{1,5})$")
 _WORD = re.compile(r"[a-z]{3,}")
 _DOCUMENT_THEN_MORE = re.compile(r"[._ -](?:pdf|docx?|xlsx?|jpe?g)[._ ]*\.\w{1,5}$")
 _RUNS_CODE = frozenset(
-    ["ace", "arj", "bat", "cab", "chm", "cmd", "com", "exe", "hta", "htm", "html", "img", "iso", "jar", "js", "lnk", "msi", "one", "pif", "r00", "scr", "shtml", "svg", "uue", "vbs", "wsf", "xhtml"]
+    "ace arj bat cab chm cmd com exe hta htm html img iso jar js lnk msi one pif r00 scr "
+    "shtml svg uue vbs wsf xhtml".split()
 )
 # Handles are matched on folded text: lower case, with every digit a 0.
 _HANDLE = re.compile(
@@ -40,7 +46,7 @@ _HANDLE = re.compile(
     r"[号群同步 :]{0,5}\+?[a-z]{0,12}0{5}"
 )
 _NOTABLE_TAGS = frozenset(
-    ["area", "base", "button", "center", "font", "form", "iframe", "input", "marquee", "object", "script", "style", "svg", "table"]
+    "area base button center font form iframe input marquee object script style svg table".split()
 )
 
 
@@ -55,8 +61,12 @@ def site(host: str) -> tuple[str, str]:
     return _site(host[-HOST_CHARS:].lower())
 
 
+def _is_telling(suffix: str) -> bool:
+    return suffix in _OPEN_SUFFIXES or not _ORDINARY_SUFFIX.fullmatch(suffix)
+
+
 def _scale(count: int) -> str:
-    for bound, name in (0, "no"), (1, "one"), (3, "2-3"), (9, "4-9"), (29, "10-29"):
+    for bound, name in (0, "0"), (1, "1"), (3, "2-3"), (9, "4-9"), (29, "10-29"):
         if count <= bound:
             return name
     return "30 or more"
@@ -70,8 +80,11 @@ def of_sender(message: Message) -> Iterator[str]:
     name = name[:200].lower()
     if owner in _FREE_MAIL:
         yield "sender: at a free mail service"
-    elif not _RESERVED.search(domain[-HOST_CHARS:]):
+    elif _is_telling(suffix):
         yield f"sender: under .{suffix}"
+    if local in ("mailer-daemon", "postmaster"):
+        yield "sender: a mail system"
+        return
     if owner not in _FREE_MAIL and (words := _WORD.findall(name)):
         if any(word in owner for word in words):
             yield "sender: name agrees with the domain"
@@ -83,7 +96,7 @@ def of_sender(message: Message) -> Iterator[str]:
         reply_owner, _ = site(message.reply_to.domain)
         if reply_owner in _FREE_MAIL:
             yield "Reply-To: another address, at a free mail service"
-        elif not _RESERVED.search(message.reply_to.domain[-HOST_CHARS:]):
+        elif reply_owner != "example":
             yield f"Reply-To: {'the same' if reply_owner == owner else 'another'} domain"
 
 
@@ -102,7 +115,7 @@ def of_links(message: Message) -> Iterator[str]:
                 yield "link: to an IP address"
             elif f"{owner}.{suffix}" in _SHORTENERS:
                 yield "link: through a shortener"
-            elif owner != sender and not _RESERVED.search(host):
+            elif owner != sender and _is_telling(suffix):
                 yield f"link: elsewhere, under .{suffix}"
         where = "to the sender" if owner == sender else "elsewhere"
         if login:
@@ -119,16 +132,24 @@ def of_links(message: Message) -> Iterator[str]:
         if shown and site(shown[1])[0] != owner:
             yield f"link: {where}, shown as another site"
     if owners:
-        yield f"links: to {_scale(len(owners))} sites"
+        yield f"sites linked: {_scale(len(owners))}"
         if message.sender.domain:
             share = "none" if sender not in owners else "all" if len(owners) == 1 else "some"
             yield f"links: {share} to the sender's domain"
 
 
 def link_words(message: Message) -> str:
-    """The start of the first few links, for the tokeniser, less any address that they carry."""
-    targets = dict.fromkeys([link.target[:100] for link in message.links[:8]])
-    words = [_NOT_LINK_WORDS.sub("", target) for target in targets if target[:4].lower() == "http"]
+    """The start of the first few links, for the tokeniser.
+
+    Left out are the sender's own name, public suffixes, and any address that a link carries.
+    """
+    sender, _ = site(message.sender.domain)
+    words: list[str] = []
+    for target in dict.fromkeys([link.target[:100] for link in message.links[:8]]):
+        if url := _TARGET.match(target):
+            owner, suffix = site(url[2])
+            host = "" if owner == sender else url[2].removesuffix(suffix)
+            words += host, _CARRIED_ADDRESS.sub("", url[4] + url[5])
     return " ".join(words)
 
 
@@ -148,7 +169,7 @@ def of_layout(message: Message) -> Iterator[str]:
     for tag in _NOTABLE_TAGS & message.html_tags:
         yield f"HTML: <{tag}>"
     if message.html_tags:
-        yield f"HTML: {_scale(message.images)} images"
+        yield f"HTML images: {_scale(message.images)}"
     if message.images and visible < 100:
         yield f"HTML: images and hardly any text, {'with' if message.links else 'no'} links"
     # Honest mail hides a line for the inbox's preview, or a layout for other screens.

@@ -8,13 +8,18 @@ from typing import Any
 
 from filterlib.features import structure
 from filterlib.features.recipe import Features, Recipe, key_of, keys_of
-from filterlib.reading.message import Message
+from filterlib.reading.message import TEXT_CHARS, Message
 
 # First letters of jieba's tags for conjunctions, interjections, onomatopoeia, prepositions,
 # particles, punctuation and modal particles. "eng" marks a Latin word, not an interjection.
 FUNCTION_TAGS = "ceopuwxy"
 STOP_WORDS = frozenset(
-    ["我", "你", "他", "她", "它", "我们", "你们", "他们", "她们", "自己", "这", "那", "这个", "那个", "这些", "那些", "这样", "那样", "这里", "那里", "什么", "怎么", "是", "有", "不", "没", "没有", "也", "都", "就", "还", "又", "很", "才", "再", "会", "能", "要", "说", "个", "一", "一个", "一些", "上", "下", "中", "里", "来", "去", "到", "a", "an", "and", "are", "as", "at", "be", "but", "by", "for", "from", "had", "has", "have", "he", "i", "if", "in", "is", "it", "its", "of", "on", "or", "she", "so", "that", "the", "their", "they", "this", "to", "was", "we", "were", "will", "with", "you"]
+    "我 你 他 她 它 我们 你们 他们 她们 自己 这 那 这个 那个 这些 那些 这样 那样 "
+    "这里 那里 什么 怎么 是 有 不 没 没有 也 都 就 还 又 很 才 再 会 能 要 说 "
+    "个 一 一个 一些 上 下 中 里 来 去 到 a an and are as at be "
+    "but by for from had has have he i if in is it "
+    "its of on or she so that the their they this "
+    "to was we were will with you".split()
 )
 # jieba cuts at these marks itself. The bound is ours: it is superlinear on an unbroken run.
 _CLAUSE = re.compile(r"[^\s，。！？；：、]{1,200}")
@@ -43,8 +48,10 @@ class PaperRecipe(Recipe):
     name = "paper"
     version = 1
     segmenter = "jieba 0.42"
+    text_chars = TEXT_CHARS
     counts_repeats = True
     length_prior = 0.0
+    frame_length = 0.0  # It has no such terms.
 
     def extract(self, message: Message) -> Features:
         return Features(keys_of(words(message.text)), structure.measure(message.text))

@@ -15,6 +15,10 @@ Keys = NDArray[np.uint64]
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
+# Set in the key of a term about a message's frame (sender, Subject, links, attachments), clear
+# in that of a word of its text. The two are scaled apart, so a long text cannot drown the frame.
+FRAME_BIT = 1 << 63
+
 
 class Features(NamedTuple):
     """A message as a model sees it. A term is known only by a 64-bit key."""
@@ -28,12 +32,15 @@ class Recipe(ABC):
     # Raised whenever the same message would give other features.
     version: ClassVar[int]
     segmenter: ClassVar[str]
+    text_chars: ClassVar[int]  # How much of a message's text is read.
 
     # Whether tf counts occurrences, or is 1 for a term that is present.
     counts_repeats: ClassVar[bool]
     # Added to the squared length of each vector before it is scaled to 1, so that a message
     # with few known terms stays near the intercept.
     length_prior: ClassVar[float]
+    # The length that the frame's terms are scaled to.
+    frame_length: ClassVar[float]
 
     @abstractmethod
     def extract(self, message: Message) -> Features:
@@ -46,7 +53,8 @@ class Recipe(ABC):
 
 @functools.lru_cache(maxsize=8192)
 def key_of(term: str) -> int:
-    return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest(), "little")
+    """A key with `FRAME_BIT` clear."""
+    return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest(), "little") >> 1
 
 
 def keys_of(terms: Iterable[str]) -> Keys:

@@ -29,7 +29,7 @@ _RGB = re.compile(r"rgba?\(\s*(\d{1,3})[\s,]+(\d{1,3})[\s,]+(\d{1,3})(?:[\s,/]+(
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 _DECLARATION = re.compile(
     r";\s*+(display|visibility|opacity|color|background(?:-color|-image)?|font(?:-size)?"
-    r"|(?:max-)?(?:height|width)|overflow|left|top|margin-left|text-indent)\s*+:\s*+([^;!]*)"
+    r"|(?:max-)?(?:height|width)|overflow|left|top|margin-left|text-indent)\s*+:\s*+([^;!]{0,100})"
 )
 _BRACE = re.compile(r"([{}])")
 _SIMPLE_SELECTOR = re.compile(r"[\w-]*+([.#][\w-]++)|[a-z]\w*+")
@@ -47,13 +47,24 @@ class Look(NamedTuple):
 
 
 @functools.lru_cache(maxsize=2048)
-def _declarations(style: str) -> Declarations:
+def declarations(style: str) -> Declarations:
+    """Pick out the properties that bear on visibility, from at most `STYLE_CHARS`."""
     return tuple(_DECLARATION.findall(";" + _COMMENT.sub("", style.lower())))
 
 
-def declarations(style: str) -> Declarations:
-    """Pick out the properties that bear on visibility."""
-    return _declarations(style[:STYLE_CHARS])
+def presentation(tag: str, attributes: dict[str, str]) -> Declarations:
+    """Translate HTML's own styling attributes."""
+    found = []
+    for name, value in attributes.items():
+        if name == "hidden":
+            found.append(("display", "none"))
+        elif name == "bgcolor":
+            found.insert(0, ("background-color", value[:40].lower()))
+        elif name == "background" and value:
+            found.append(("background-image", "url()"))
+        elif (tag, name) in (("font", "color"), ("body", "text")):
+            found.append(("color", value[:40].lower()))
+    return tuple(found)
 
 
 def rules(sheet: str) -> dict[str, Declarations]:
@@ -71,7 +82,7 @@ def rules(sheet: str) -> dict[str, Declarations]:
             heads.append(text)
         elif heads:
             head = heads.pop()
-            if not (declared := declarations(text)):
+            if not (declared := declarations(text[:STYLE_CHARS])):
                 continue
             for selector in head.rpartition(";")[2].lower().split(","):
                 if not (simple := _SIMPLE_SELECTOR.fullmatch(selector.strip())):
@@ -83,6 +94,7 @@ def rules(sheet: str) -> dict[str, Declarations]:
     return {key: tuple(rule.items()) for key, rule in found.items() if key not in conditional}
 
 
+@functools.lru_cache(maxsize=1024)
 def restyle(parent: Look, declared: Declarations) -> Look:
     """Apply an element's own declarations to what it inherits."""
     removed, invisible, font_px, colour, background, _ = parent

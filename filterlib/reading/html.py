@@ -4,32 +4,39 @@ The parser streams, and builds no tree: a browser's tree builder takes quadratic
 on unclosed tags, which a sender can supply at will.
 """
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lxml import etree
 
 from filterlib.reading import css
+from filterlib.reading.blanks import printed_length
 
-CHUNK_BYTES = 8 * 1024
+CHUNK_BYTES = 4 * 1024
 # Deeper than this, reading goes on as if every open element had been closed.
 FLATTEN_DEPTH = 512
 # Tags and character references read of one message. The rest is left unread.
 MARKUP_BUDGET = 200_000
 STYLE_SHEET_CHARS = 256 * 1024
 LINK_TEXT_PIECES = 20
+# lxml 6 keeps every tag and attribute name that a thread has seen until the thread ends, and
+# senders invent names. Past this many, each page is read in a thread of its own.
+MOST_NAMES_KEPT = 200_000
 
 # Stands for a line break until the source's own line ends have become spaces. The parser
 # itself never passes a NUL on.
 _BREAK = "\0"
-_UNRENDERED = frozenset(
-    ("style", "script", "title", "template", "iframe", "noembed", "noframes", "datalist", "xml")
-)
 _SEPARATORS = dict.fromkeys(("td", "th", "img"), " ") | dict.fromkeys(
-    ["address", "article", "aside", "blockquote", "br", "caption", "center", "dd", "div", "dl", "dt", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "li", "main", "nav", "ol", "option", "p", "pre", "section", "table", "tr", "ul"],
+    "address article aside blockquote br caption center dd div dl dt footer form h1 h2 h3 h4 h5 "
+    "h6 header hr li main nav ol option p pre section table tr ul".split(),
     _BREAK,
 )
+_UNRENDERED = frozenset("datalist iframe noembed noframes script style template title".split())
+_LINKS = ("a", "area")
 _REMOVED = css.Look(removed=True, hidden=True)
+_STYLING = frozenset(("hidden", "bgcolor", "background", "color", "text"))
 _LINK_COLOUR = (("color", "#0000ee"),)
 
 
@@ -48,89 +55,126 @@ class Page:
     markup: int = 0
 
 
+_per_thread = threading.local()
+
+
 def render(html: str, most_chars: int, markup_budget: int) -> Page:
     """Read until `most_chars` visible characters or `markup_budget` tags have been seen."""
-    data = html.encode("utf-8", "replace")
+    job = html.encode("utf-8", "replace"), most_chars, markup_budget
+    if etree.memory_debugger.dict_size() > MOST_NAMES_KEPT:
+        with ThreadPoolExecutor(1) as short_lived:
+            return short_lived.submit(_read_once, *job).result()
+    # A parser is slow to make, so each thread keeps one, unless it fails halfway.
+    reader = _per_thread.__dict__.pop("reader", None) or _Reader()
+    page = reader.read(*job)
+    _per_thread.reader = reader
+    return page
+
+
+def _read_once(data: bytes, most_chars: int, markup_budget: int) -> Page:
     reader = _Reader()
-    parser = None
-    for start in range(0, len(data), CHUNK_BYTES):
-        if reader.visible_chars >= most_chars or reader.page.markup >= markup_budget:
-            break
-        if parser is not None and len(reader.looks) > FLATTEN_DEPTH:
-            parser.close()
-            parser = None
-        if parser is None:
-            parser = etree.HTMLParser(target=reader, encoding="utf-8", huge_tree=True)
-        chunk = data[start : start + CHUNK_BYTES]
-        reader.page.markup += chunk.count(b"<") + chunk.count(b"&")
-        parser.feed(chunk)
-    if parser is not None:
-        parser.close()
-    lines = " ".join("".join(reader.pieces).split()).split(_BREAK)
-    reader.page.text = "\n".join(filter(None, map(str.strip, lines)))
-    return reader.page
+    try:
+        return reader.read(data, most_chars, markup_budget)
+    finally:
+        del reader.parser  # Ends their cycle, so that the names go now.
 
 
 class _Reader:
-    """An lxml parser target. The parser supplies the end tags that the source leaves out."""
+    """An lxml parser target. The parser supplies the end tags that the source leaves out.
+
+    All text lands in `pieces`. What is hidden is taken out again where the hiding ends.
+    """
 
     def __init__(self) -> None:
-        self.page = Page()
         self.pieces: list[str] = []
-        self.visible_chars = 0
+        self.data = self.pieces.append
+        self.parser = etree.HTMLParser(target=self, encoding="utf-8", huge_tree=True)
+        self._reset()
+
+    def _reset(self) -> None:
+        self.pieces.clear()
+        self.page = Page()
         self.looks = [css.Look()]
-        self.restyled: dict[tuple[css.Look, css.Declarations], css.Look] = {}
+        self.hidden_from = 0  # The first piece of the run that is hidden, or was last.
         self.rules: dict[str, css.Declarations] = {}
-        self.sheet: list[str] | None = None
         self.sheet_budget = STYLE_SHEET_CHARS
         self.open_link: tuple[str, int] | None = None
 
+    def read(self, data: bytes, most_chars: int, markup_budget: int) -> Page:
+        page = self.page
+        visible_chars = counted = 0
+        for start in range(0, len(data) + 1, CHUNK_BYTES):
+            if start:
+                shown = self.hidden_from if self.looks[-1].hidden else len(self.pieces)
+                visible_chars += printed_length("".join(self.pieces[counted:shown]))
+                counted = shown
+                if visible_chars >= most_chars or page.markup >= markup_budget:
+                    break
+            chunk = data[start : start + CHUNK_BYTES]
+            page.markup += chunk.count(b"<") + chunk.count(b"&")
+            if len(self.looks) > FLATTEN_DEPTH and (next_tag := chunk.find(b"<")) >= 0:
+                self.parser.feed(chunk[:next_tag])
+                self.parser.close()
+                chunk = chunk[next_tag:]
+            self.parser.feed(chunk or b" ")
+        self.parser.close()
+        lines = " ".join("".join(self.pieces).split()).split(_BREAK)
+        page.text = "\n".join(filter(None, map(str.strip, lines)))
+        self._reset()
+        return page
+
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        look = self.looks[-1]
+        look = parent = self.looks[-1]
         self.page.tags.add(tag)
         if tag in _UNRENDERED:
             look = _REMOVED
-            if tag == "style":
-                self.sheet = []
         elif (attributes or self.rules) and (declared := self._declared(tag, attributes)):
-            key = look, declared
-            look = self.restyled.get(key) or self.restyled.setdefault(key, css.restyle(*key))
+            look = css.restyle(parent, declared)
         self.looks.append(look)
+        if look is not parent and (look.hidden or parent.hidden):
+            self._leave(parent)
         if look.removed:
             return
         if tag in _SEPARATORS:
             self.pieces.append(_SEPARATORS[tag])
-            self.page.images += tag == "img"
-        elif tag in ("a", "area") and "href" in attributes:
+            if tag == "img":
+                self.page.images += 1
+        elif tag in _LINKS and "href" in attributes:
             self._close_link()
             self.open_link = attributes["href"], len(self.pieces)
 
     def end(self, tag: str) -> None:
-        look = self.looks.pop() if len(self.looks) > 1 else self.looks[0]
+        if len(self.looks) == 1:
+            return
+        look = self.looks.pop()
+        if tag == "style":
+            sheet = "".join(self.pieces[self.hidden_from :])[: self.sheet_budget]
+            self.sheet_budget -= len(sheet)
+            self.rules.update(css.rules(sheet))
+        if look.hidden or self.looks[-1].hidden:
+            self._leave(look)
         if tag in _SEPARATORS:
             if not look.removed:
                 self.pieces.append(_SEPARATORS[tag])
-        elif tag in ("a", "area"):
+        elif tag in _LINKS:
             self._close_link()
-        elif tag == "style" and self.sheet is not None:
-            sheet = "".join(self.sheet)[: self.sheet_budget]
-            self.sheet_budget -= len(sheet)
-            self.rules.update(css.rules(sheet))
-            self.sheet = None
-
-    def data(self, text: str) -> None:
-        look = self.looks[-1]
-        if not look.hidden:
-            self.pieces.append(text)
-            self.visible_chars += len(text.strip())
-        elif look is not _REMOVED:
-            self.page.hidden_chars += len(text.strip())
-        elif self.sheet is not None:
-            self.sheet.append(text)
 
     def close(self) -> None:
+        while len(self.looks) > 1:
+            self.end("")
         self._close_link()
-        del self.looks[1:]
+
+    def _leave(self, look: css.Look) -> None:
+        """End the run of text that had this look."""
+        if look.hidden and len(self.pieces) > self.hidden_from:
+            hidden = "".join(self.pieces[self.hidden_from :])
+            del self.pieces[self.hidden_from :]
+            if look is not _REMOVED:
+                self.page.hidden_chars += printed_length(hidden)
+                # A cell or block with no font size still parts the words on either side.
+                if not look.removed and _BREAK in hidden:
+                    self.pieces.append(_BREAK)
+        self.hidden_from = len(self.pieces)
 
     def _close_link(self) -> None:
         if self.open_link:
@@ -142,25 +186,15 @@ class _Reader:
     def _declared(self, tag: str, attributes: dict[str, str]) -> css.Declarations:
         """Gather an element's declarations, weakest first."""
         declared: css.Declarations = _LINK_COLOUR if tag == "a" else ()
-        style = ""
-        selectors = [tag]
-        for name, value in attributes.items():
-            if name == "style":
-                style = value
-            elif name == "class":
-                if self.rules:
-                    selectors += ["." + word for word in value[:200].lower().split()]
-            elif name == "id":
-                selectors.append("#" + value.lower())
-            elif name == "hidden":
-                declared += (("display", "none"),)
-            elif name == "bgcolor":
-                declared = (("background-color", value[:40].lower()), *declared)
-            elif name == "background":
-                declared += (("background-image", "url()"),)
-            elif (name, tag) in (("color", "font"), ("text", "body")):
-                declared += (("color", value[:40].lower()),)
-        if self.rules:
-            for selector in selectors:
-                declared += self.rules.get(selector, ())
-        return declared + css.declarations(style) if style else declared
+        if not _STYLING.isdisjoint(attributes):
+            declared += css.presentation(tag, attributes)
+        if rules := self.rules:
+            declared += rules.get(tag, ())
+            if "class" in attributes:
+                for name in attributes["class"][:200].lower().split()[:12]:
+                    declared += rules.get("." + name, ())
+            if "id" in attributes:
+                declared += rules.get("#" + attributes["id"].lower(), ())
+        if "style" in attributes:
+            declared += css.declarations(attributes["style"][: css.STYLE_CHARS])
+        return declared

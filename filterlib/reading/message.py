@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from filterlib.reading import html, mime
+from filterlib.reading import blanks, html, mime
 from filterlib.reading.headers import Address, decode_header, parse_address
 from filterlib.reading.html import Link
 
@@ -18,7 +18,9 @@ GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 # Starts with a literal, which `re` finds quickly; the scheme is checked behind it.
 _URL = re.compile(r"://(?:(?<=(?i:http)://)|(?<=(?i:https)://))[!#-'*-;=?-\\^-~]++")
 _LOOKS_LIKE_HTML = re.compile(r"\s*+<(?:!doctype html|html|body)\b", re.IGNORECASE)
-_LONG_BLANK = re.compile(r"[\s\u00ad\u034f\u200b-\u200f\u2060-\u2064\ufeff]{64,}+")
+# What Mailman appends to ham and spam alike: the list's words, not the sender's.
+_LIST_RULE = "_" * 47 + "\n"
+_LIST_FOOTER = re.compile(_LIST_RULE + r".{0,60}mailing list.{0,100}(?:\n.{0,160}){1,3}\Z")
 _SAMPLES = 12
 
 
@@ -52,8 +54,8 @@ class Message:
         return [self, replace(plain, text=self.alternative, links=_links(self.alternative))]
 
 
-def read(raw: bytes) -> Message:
-    """Read any bytes as a message. Raises `LimitError`, and nothing else."""
+def read(raw: bytes, most_chars: int = TEXT_CHARS) -> Message:
+    """Read any bytes as a message, up to `most_chars` of text. Raises `LimitError`, and nothing else."""
     root = mime.parse(raw)
     message = Message(
         subject=decode_header(root.header(b"subject"))[:SUBJECT_CHARS],
@@ -61,23 +63,23 @@ def read(raw: bytes) -> Message:
     )
     if reply_to := root.header(b"reply-to"):
         message.reply_to = parse_address(reply_to)
-    gatherer = _Gatherer(message)
+    gatherer = _Gatherer(message, most_chars)
     gatherer.visit(root)
     message.text = "\n".join(gatherer.texts)
     if gatherer.passed_over:
         plain = gatherer.decode(gatherer.passed_over)
-        if _differs(plain := _tidy(plain, TEXT_CHARS), message.text):
+        if _differs(plain := _tidy(plain, most_chars), message.text):
             message.alternative = plain
     del message.links[MOST_LINKS:]
     return message
 
 
 class _Gatherer:
-    def __init__(self, message: Message) -> None:
+    def __init__(self, message: Message, most_chars: int) -> None:
         self.message = message
         self.texts: list[str] = []
         self.passed_over: mime.Part | None = None
-        self.chars_left = TEXT_CHARS
+        self.chars_left = most_chars
         self.bytes_left = mime.DECODE_BYTES
         self.markup_left = html.MARKUP_BUDGET
 
@@ -110,6 +112,8 @@ class _Gatherer:
         text = part.text(max(self.bytes_left, 0))
         self.bytes_left -= part.end - part.start
         self.message.gtube |= GTUBE in text
+        if self.bytes_left < 0:
+            self.message.gtube |= part.source.find(GTUBE.encode(), part.start, part.end) >= 0
         return text
 
     def body(self, part: mime.Part) -> None:
@@ -132,12 +136,13 @@ class _Gatherer:
 
 
 def _tidy(text: str, most_chars: int) -> str:
-    """Make line ends uniform and cut to length, so that blank padding pushes nothing out."""
+    """Make line ends uniform, cut to length, and drop a list's footer."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if len(text) > most_chars and _LONG_BLANK.search(text, 0, most_chars):
-        text = _LONG_BLANK.sub("\n", text)
-    return text[:most_chars].rstrip().lstrip("\n")
+    text = blanks.cut(text, most_chars).rstrip()
+    if footer := _LIST_FOOTER.search(text, max(len(text) - 720, 0)):
+        text = text[: footer.start()].rstrip()
+    return text.lstrip("\n")
 
 
 def _links(text: str) -> list[Link]:
@@ -146,6 +151,6 @@ def _links(text: str) -> list[Link]:
 
 def _differs(plain: str, shown: str) -> bool:
     """Tell, from a sample of its words, whether `shown` lacks most of `plain`."""
-    words = [word for word in plain[:4000].split() if len(word) > 3 and "/" not in word]
+    words = [word for word in plain[:1500].split() if len(word) > 3 and "/" not in word]
     sample = words[:: len(words) // _SAMPLES + 1]
     return 2 * sum(word[:12] in shown for word in sample) < len(sample) or not shown

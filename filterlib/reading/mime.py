@@ -16,7 +16,7 @@ MAX_DELIMITER_LINES = 20 * MAX_PARTS
 # The rest of a longer header value is not read. Postfix cuts at the same length.
 HEADER_VALUE_BYTES = 102_400
 # No more than this is decoded of one message's text, nor of its encoded inner messages.
-DECODE_BYTES = 16 * 1024 * 1024
+DECODE_BYTES = 4 * 1024 * 1024
 # Of the fields that we read, over all parts.
 MAX_HEADER_BYTES = 4 * 1024 * 1024
 

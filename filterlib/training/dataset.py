@@ -61,7 +61,7 @@ def _read_batch(entries: Sequence[Entry], recipe: Recipe) -> list[Example]:
     for entry in entries:
         for _, raw in mailboxes.messages(entry.file):
             try:
-                message = read(raw)
+                message = read(raw, recipe.text_chars)
             except LimitError:
                 continue
             keys, measures = recipe.extract(message)

@@ -19,7 +19,6 @@ from filterlib.training.dataset import Dataset, Flags, read_examples, tabulate
 from filterlib.training.progress import Track, silently
 from filterlib.training.settings import SETTINGS, Settings
 from filterlib.training.space import Space, message_weights
-from filterlib.vocabulary import Vocabulary
 
 LEAST_OF_EACH_LABEL = 8
 
@@ -59,7 +58,7 @@ def fit(data: Dataset, settings: Settings, track: Track = silently) -> Trained:
     terms, structure = np.split(svm.coef_[0] * slope, [len(space.columns)])
     model = Model(
         features=data.recipe,
-        vocabulary=Vocabulary(data.keys[space.columns]),
+        vocabulary=space.vocabulary,
         idf=space.idf,
         coefficients=terms,
         structure_mean=space.structure_mean,

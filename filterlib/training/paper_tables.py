@@ -21,7 +21,7 @@ FOLDS = 3
 # Accuracy in percent, on the CSpam corpus (Ma and Xue, 2010).
 PUBLISHED = {"words": 82.68, "linear": 93.10, "polynomial": 50.25, "rbf": 61.16}
 # What the paper does not state is LIBSVM's default.
-_KERNELS = {
+_KERNELS: dict[str, dict[str, object]] = {
     "words": {"kernel": "linear"},
     "linear": {"kernel": "linear"},
     "polynomial": {"kernel": "poly", "degree": 1, "gamma": "auto"},

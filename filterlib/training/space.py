@@ -12,9 +12,11 @@ from filterlib.features.recipe import Floats, Indices
 from filterlib.training import formulas
 from filterlib.training.dataset import Dataset
 from filterlib.training.settings import Settings
-from filterlib.vocabulary import weigh
+from filterlib.vocabulary import Vocabulary
 
 RATIO_SMOOTHING = 0.5
+# Leaves some weight to a term that is as common in ham as in spam.
+RATIO_FLOOR = 0.5
 # A smaller group is weighted as if it were this large.
 LEAST_GROUP_SIZE = 100
 
@@ -30,6 +32,7 @@ def message_weights(data: Dataset, rows: Indices, settings: Settings) -> Floats:
 @dataclass(frozen=True)
 class Space:
     columns: Indices  # Of the dataset, ascending.
+    vocabulary: Vocabulary
     idf: Floats
     structure_mean: Floats
     structure_scale: Floats
@@ -53,16 +56,19 @@ class Space:
         idf = formulas.idf(holding[columns], len(rows))
         if settings.ratio_power:
             ratio = formulas.log_count_ratio(in_spam[columns], in_ham[columns], RATIO_SMOOTHING)
-            idf *= np.abs(ratio) ** settings.ratio_power
+            idf *= (np.abs(ratio) + RATIO_FLOOR) ** settings.ratio_power
             # A typical occurrence weighs 1, which is the unit of `Recipe.length_prior`.
             idf /= np.sqrt(np.average(idf**2, weights=holding[columns])) or 1.0
         spread = data.structure[rows].std(axis=0)
         scale = settings.structure_spread / np.where(spread > 1e-9, spread, np.inf)
-        return cls(columns, idf, data.structure[rows].mean(axis=0), scale)
+        return cls(
+            columns, Vocabulary(data.keys[columns]), idf, data.structure[rows].mean(axis=0), scale
+        )
 
     def place(self, data: Dataset, rows: Indices) -> Any:
         """Return a CSR array: the selected terms, then the structural features."""
         counts = data.counts[rows][:, self.columns]
+        weigh = self.vocabulary.weigh
         terms, width = len(self.columns), len(self.structure_mean)
         shapes = (data.structure[rows] - self.structure_mean) * self.structure_scale
         starts = counts.indptr + width * np.arange(len(rows) + 1, dtype=np.int32)
@@ -71,7 +77,7 @@ class Space:
         for row, (start, end) in enumerate(pairwise(counts.indptr.tolist())):
             present = counts.indices[start:end]
             at, middle = start + row * width, end + row * width
-            values[at:middle] = weigh(data.recipe, counts.data[start:end], self.idf.take(present))
+            values[at:middle] = weigh(data.recipe, self.idf, present, counts.data[start:end])
             columns[at:middle] = present
             values[middle : middle + width] = shapes[row]
             columns[middle : middle + width] = shape_columns

@@ -1,0 +1,50 @@
+"""`postsift check`: one line per message."""
+
+import argparse
+import json
+import sys
+
+import filterlib
+from postsift import config
+from postsift.offline import inputs
+from postsift.terminal import printable
+from postsift.verdict import Verdict, judge
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    inputs.add_paths(parser)
+    parser.add_argument("--json", action="store_true", help="one JSON object per line")
+    config.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = config.load(args)
+    model = filterlib.load(settings.model)
+    mail = inputs.Mail(args.paths)
+    for name, raw in mail:
+        verdict = judge(model, raw, settings.policy)
+        line = json.dumps(record(name, verdict)) if args.json else summary(name, verdict)
+        sys.stdout.write(line + "\n")
+        if verdict.score is None:
+            mail.complain(f"{name} could not be scanned: {verdict.detail}")
+    return mail.exit_status
+
+
+def record(name: str, verdict: Verdict) -> dict[str, object]:
+    return {
+        "path": name,
+        "score": verdict.score,
+        "spam": verdict.spam,
+        "action": verdict.action,
+        "reason": verdict.reason,
+        "detail": verdict.detail,
+    }
+
+
+def summary(name: str, verdict: Verdict) -> str:
+    label = "spam" if verdict.spam else "ham"
+    scored = (
+        f"{'-':4} {'-':>6}" if verdict.score is None else f"{label:4} {verdict.shown_score:6.1f}"
+    )
+    detail = f" ({verdict.detail})" if verdict.detail else ""
+    return f"{scored}  {verdict.action:6}  {printable(name + detail)}"

@@ -1,0 +1,40 @@
+"""Progress bars and tables for the terminal."""
+
+import sys
+from collections.abc import Iterable
+from typing import TypeVar
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+
+T = TypeVar("T")
+PIPE_COLUMNS = 160
+
+
+def console() -> Console:
+    """Markup and emoji codes are off, so that text from mail stays text."""
+    width = None if sys.stdout.isatty() else PIPE_COLUMNS
+    return Console(markup=False, emoji=False, highlight=False, width=width)
+
+
+def track(steps: Iterable[T], total: int, description: str) -> Iterable[T]:
+    """Show a bar on standard error, if that is a terminal."""
+    errors = Console(stderr=True)
+    return progress.track(
+        steps, description, total, console=errors, transient=True, disable=not errors.is_terminal
+    )
+
+
+def table(title: str, headings: Iterable[str], rows: Iterable[Iterable[str]]) -> Table:
+    """A heading that starts with ">" marks a column of numbers."""
+    result = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
+    result.min_width = len(title)
+    for heading in headings:
+        numbers = heading.startswith(">")
+        result.add_column(
+            heading.lstrip(">"), justify="right" if numbers else "left", overflow="fold"
+        )
+    for row in rows:
+        result.add_row(*row)
+    return result

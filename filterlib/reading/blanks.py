@@ -1,0 +1,20 @@
+"""Keep blank padding from pushing the real text past what is read."""
+
+import re
+
+_UNSEEN = "\u00ad\u034f\u200b-\u200f\u2060-\u2064\u2800\u3164\ufeff"
+_UNSEEN_RUN = re.compile(f"[{_UNSEEN}]++")
+_PADDING = re.compile(f"[\\s{_UNSEEN}]{{64,}}+")
+
+
+def printed_length(text: str) -> int:
+    """Count the characters that put ink on the screen."""
+    text = "".join(text.split()).replace("\0", "")
+    return len(text if text.isascii() else _UNSEEN_RUN.sub("", text))
+
+
+def cut(text: str, most_chars: int) -> str:
+    """Cut to length. If the start is mostly blank, long blank runs become line ends first."""
+    if len(text) > most_chars and 2 * printed_length(text[:most_chars]) < most_chars:
+        text = _PADDING.sub("\n", text)
+    return text[:most_chars]

@@ -1,0 +1,66 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from compose import nested, plain
+from filterlib import GTUBE
+
+HAM = plain("Thanks, I have rebased the patch.", "Subject: Re: review")
+
+
+def test_check_prints_a_line_per_message(postsift, tmp_path, shipped):
+    (tmp_path / "a").write_bytes(HAM)
+    (tmp_path / "b").write_bytes(plain(GTUBE))
+    (tmp_path / "c").write_bytes(nested(101))
+    status, out, _ = postsift("check", "--json", ".")
+    ham, gtube, deep = map(json.loads, out.splitlines())
+    assert status == 0
+    assert (ham["path"], ham["spam"], ham["action"]) == ("./a", False, "accept")
+    assert ham["score"] == shipped.classify(HAM)
+    assert (gtube["spam"], gtube["action"]) == (True, "tag")
+    assert deep["spam"]
+    assert "100 levels" in deep["detail"]
+    assert postsift("check", "b")[1].split() == ["spam", "1000.0", "tag", "b"]
+
+
+def test_check_reads_standard_input():
+    command = [sys.executable, "-m", "postsift", "check", "-"]
+    assert subprocess.check_output(command, input=HAM).startswith(b"ham")
+
+
+def test_an_unreadable_path_is_reported_and_the_rest_are_checked(postsift, tmp_path):
+    (tmp_path / "a").write_bytes(HAM)
+    (tmp_path / "empty").mkdir()
+    status, out, errors = postsift("check", "missing", "empty", "a")
+    assert (status, len(out.splitlines())) == (2, 1)
+    assert "cannot read missing: No such file" in errors
+    assert "empty holds no mail" in errors
+
+
+def test_a_damaged_model_is_one_line_of_error(postsift, tmp_path):
+    (tmp_path / "a").write_bytes(HAM)
+    status, out, errors = postsift("check", "--model", "a", "a")
+    assert (status, out, errors.count("\n")) == (2, "", 1)
+    assert "not a postsift model" in errors
+
+
+def test_explain_gives_what_was_read_and_parts_that_sum_to_the_score(postsift, tmp_path):
+    (tmp_path / "a").write_bytes(HAM)
+    record = json.loads(postsift("explain", "--json", "a")[1])
+    assert (record["subject"], record["text"]) == (
+        "Re: review",
+        "Thanks, I have rebased the patch.",
+    )
+    assert sum(item["weight"] for item in record["features"]) == pytest.approx(record["score"])
+    assert "patch" in postsift("explain", "a")[1]
+
+
+@pytest.mark.parametrize("command", ["check", "explain"])
+def test_mail_cannot_drive_the_terminal(postsift, tmp_path, command):
+    (tmp_path / "a\x1b[2J\nb").write_bytes(plain("\x1b]0;x\x07", "Subject: [/b]\x1b[2J\u202e"))
+    status, out, _ = postsift(command, ".")
+    assert status == 0
+    assert "a\\x1b[2J\\nb" in out
+    assert not set("\x1b\x07\u202e") & set(out)

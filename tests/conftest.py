@@ -1,0 +1,51 @@
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import filterlib
+
+SHARED = Path(os.environ.get("SHARED", Path(__file__).parents[2] / "shared"))
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    return filterlib.load()
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """Find a file among the reference mail, which may not be redistributed with the project."""
+
+    def find(name):
+        if not (SHARED / name).exists():
+            pytest.skip(f"the reference mail is absent: no {SHARED / name}")
+        return SHARED / name
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def unpack(reference, tmp_path_factory):
+    def extract(name):
+        folder = tmp_path_factory.mktemp("reference")
+        with tarfile.open(reference(name)) as archive:
+            for member in archive:
+                if member.isfile():
+                    (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+                    (folder / member.name).write_bytes(archive.extractfile(member).read())
+        return folder
+
+    return extract
+
+
+@pytest.fixture(scope="session")
+def dev(unpack):
+    return unpack("corpus/dev.tar.xz") / "dev"

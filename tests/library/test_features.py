@@ -1,0 +1,126 @@
+import pytest
+
+from compose import entity, html, multipart, plain
+from filterlib import read
+from filterlib.features import recipe_named
+
+RECIPE = recipe_named("default")
+
+
+def keys(raw):
+    return set(RECIPE.extract(read(raw)).keys.tolist())
+
+
+def names(raw):
+    return set(RECIPE.describe(read(raw)).values())
+
+
+def named_keys(raw, *wanted):
+    found = {name: key for key, name in RECIPE.describe(read(raw)).items()}
+    return {found[name] for name in wanted}
+
+
+def test_terms_are_named_as_they_stood_in_the_message():
+    found = names(plain("代開增值稅發票 FREE offer!", "Subject: Hello", "From: Desk <a@b.example>"))
+    assert {"發票", "增值税", "FREE", "FREE offer", "offer !", "shape: XXXX xxxxx"} <= found
+    assert {"Subject: Hello", "Subject shape: Xxxxx", "From name: Desk"} <= found
+
+
+@pytest.mark.parametrize(
+    "disguised",
+    [
+        "代 开 发 票 cheap pills",
+        "代*开*发_票 cheap pills",
+        "代\u200b开\u200d发\ufeff票 ch\u200beap pi\u00adlls",
+        "代開發票 ｃｈｅａｐ ＰＩＬＬＳ",
+        "代开发票 сhеар ріlls",
+        "代开发票 𝐜𝐡𝐞𝐚𝐩 pílls",
+    ],
+)
+def test_disguise_leaves_the_words_and_their_pairs(disguised):
+    wanted = named_keys(
+        plain("代开发票 cheap pills"), "代开", "开发", "发票", "cheap", "cheap pills"
+    )
+    assert wanted <= keys(plain(disguised))
+
+
+def test_no_term_can_tell_one_address_or_number_from_another():
+    template = "Call {0} or write to {1}, or see https://example.org/u?{1}"
+    first = plain(template.format("555-0100", "ann@one.example"), "From: ann@one.example")
+    second = plain(template.format("555-0199", "bob.b@two.example"), "From: bob@two.example")
+    assert keys(first) == keys(second)
+
+
+def attached(name):
+    part = entity("", f'Content-Disposition: attachment; filename="{name}"')
+    return multipart("mixed", [plain("see attached"), part])
+
+
+SHOP = "From: Shop <news@mail.shop.example.co.uk>"
+
+
+@pytest.mark.parametrize(
+    ("phrase", "present", "absent"),
+    [
+        (
+            "link: elsewhere, shown as another site",
+            html('<a href="https://evil.example/">www.bank.example</a>'),
+            html('<a href="https://login.bank.example/">www.bank.example</a>'),
+        ),
+        (
+            "links: none to the sender's domain",
+            plain("https://other.co.uk/", SHOP),
+            plain("https://www.example.co.uk/", SHOP),
+        ),
+        ("link: to an IP address", plain("http://192.0.2.1/a"), plain("http://a.example/1")),
+        (
+            "link: hides its host behind a login",
+            plain("https://bank.example@evil.example/"),
+            plain("https://bank.example/@page"),
+        ),
+        (
+            "Reply-To: another domain",
+            plain("", "From: a@one.example", "Reply-To: a@two.example"),
+            plain("", "From: a@one.example", "Reply-To: b@one.example"),
+        ),
+        (
+            "sender: name claims another domain",
+            plain("", 'From: "help@example.com" <x@evil.example>'),
+            plain("", 'From: "Example.com" <x@mail.example.com>'),
+        ),
+        ("sender: under .top", plain("", "From: a@example.top"), plain("", "From: a@example.cn")),
+        ("attachment: poses as a document", attached("bill.pdf.exe"), attached("bill.pdf")),
+        ("attachment: can run code", attached("BILL.HTML"), attached("bill.xlsx")),
+        (
+            "HTML: images and hardly any text, with links",
+            html('<a href="http://a.example"><img src=i></a>'),
+            html('<a href="http://a.example"><img src=i></a>' + "word " * 40),
+        ),
+        (
+            "HTML: more text hidden than shown",
+            html(f"<p hidden>{'word ' * 200}<p>short"),
+            html("<p hidden>a line for the preview<p>short"),
+        ),
+        ("contact handle", plain("加微信：ab１２３４５６"), plain("微信支付已到账")),
+        ("disguise: invisible characters inside words", plain("pi\u200blls"), plain("a \u200b b")),
+        ("disguise: look-alike letters inside words", plain("pаypal"), plain("привет, Ann")),
+        (
+            "disguise: Han characters set apart",
+            plain("·".join("本公司代开各类发票")),
+            plain("姓 名"),
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_evidence(phrase, present, absent):
+    assert phrase in names(present)
+    assert phrase not in names(absent)
+
+
+def test_every_field_at_its_longest_still_fits_the_tokeniser():
+    links = "".join(f'<a href="http://h{n}.example/{"p" * 500}">x</a>' for n in range(30))
+    parts = [html(links + "word " * 9000), *[attached("n" * 400)] * 9]
+    raw = multipart(
+        "mixed", parts, f"Subject: {'s' * 9000}", f"From: {'f' * 9000} <a@b>", boundary="o"
+    )
+    assert "word word" in names(raw)
