@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The folder that holds train.tar.xz and dev.tar.xz; docs/model.md describes them.
+CORPUS ?= ../shared/corpus
+MAIL := build/corpus/train build/corpus/dev
 
-.PHONY: demo test lint
+.PHONY: demo test lint model accuracy robustness ablation
 
 demo: .venv/.runtime
 	@$(BIN)/postsift demo
@@ -14,11 +17,25 @@ lint: .venv/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+model: .venv/.runtime | build/corpus/train
+	$(BIN)/postsift train build/corpus/train training/model-written -o filterlib/default.model
+
+accuracy: .venv/.bench | $(MAIL)
+	bench/offline $(BIN)/python -m bench.accuracy
+
+robustness ablation: .venv/.bench | $(MAIL)
+	$(BIN)/python -m bench.$@
+
+$(MAIL): build/corpus/%:
+	rm -rf $@.part && mkdir -p $@.part
+	tar -xf $(CORPUS)/$*.tar.xz -C $@.part --strip-components=1
+	mv $@.part $@
+
 .venv/.runtime: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-.venv/.test .venv/.lint: .venv/.%: .venv/.runtime
+.venv/.test .venv/.lint .venv/.bench: .venv/.%: .venv/.runtime
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch $@

@@ -12,7 +12,7 @@ from filterlib.errors import CorpusError
 
 MAP_FROM_BYTES = 1024 * 1024
 
-_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:[ \t]*+\r?\n)*+")
+_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*\n)?")
 # RFC 4155's separator, told from prose by its time (or Thunderbird's dash) and the header field
 # that follows: not every writer escapes "From " in a body.
 _SEPARATOR = rb"From (?:-|.{0,400}?\d\d:\d\d).{0,100}+\n(?=[!-9;-~]++:)"

@@ -22,7 +22,7 @@ _PAIR_MULTIPLIER = np.uint64(0xD6E8FEB86659FD93)
 # Brings the three ratios to the range of the counts before the logarithm.
 _STRUCTURE_SCALE = np.array([1, 1, 1, 1, 1, 20, 5, 50])
 _URL_TAIL = re.compile(r"://[!-~]++")
-_ADDRESS_DOMAIN = re.compile(r"@[\w-]++(?:\.[\w-]++)++", re.ASCII)
+_ADDRESS_DOMAIN = re.compile(r"@[\w-]++(?:\.[\w-]++)+", re.ASCII)
 _LOCAL_PART = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+-="
 _SHAPE_LETTERS = "  ?字あ0xX"
 

@@ -45,9 +45,8 @@ _HANDLE = re.compile(
     r"(微信|薇信|威信|徽信|加微|加v|vx|wx|wechat|qq|扣扣|whatsapp|telegram|skype)"
     r"[号群同步 :]{0,5}\+?[a-z]{0,12}0{5}"
 )
-_NOTABLE_TAGS = frozenset(
-    "area base button center font form iframe input marquee object script style svg table".split()
-)
+# Not <font>, <style> or <table>: old corpora hold those mostly in spam, and all mail has them now.
+_NOTABLE_TAGS = frozenset("area base form iframe input marquee object script svg".split())
 
 
 @functools.lru_cache(maxsize=8192)

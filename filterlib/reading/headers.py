@@ -10,7 +10,7 @@ from filterlib.reading.encodings import from_base64, to_text
 
 _ENCODED_WORD = re.compile(rb"=\?([^?\s*]*+)[^?\s]*+\?([bBqQ])\?([^?]*+)\?=")
 _PARAMETER = re.compile(
-    rb'[;\s]([\w-]++)(?:\*(\d{1,4}))?(\*)?\s*+=\s*+(?:"((?:[^"\\]++|\\.)*+)"?|([^;\r\n]*+))'
+    rb'[;\s]([\w-]++)(?:\*(\d{1,4}))?(\*)?\s*+=\s*+(?:"((?:[^"\\]++|\\.)*)"?|([^;\r\n]*+))'
 )
 _QUOTED_PAIR = re.compile(rb"\\(.)")
 _ANGLE_ADDRESS = re.compile(r"<([^<>@]*+@[^<>]*+)>")

@@ -55,7 +55,7 @@ class Message:
 
 
 def read(raw: bytes, most_chars: int = TEXT_CHARS) -> Message:
-    """Read any bytes as a message, up to `most_chars` of text. Raises `LimitError`, and nothing else."""
+    """Read any bytes, up to `most_chars` of text. Raises `LimitError`, and nothing else."""
     root = mime.parse(raw)
     message = Message(
         subject=decode_header(root.header(b"subject"))[:SUBJECT_CHARS],

@@ -22,12 +22,14 @@ MAX_HEADER_BYTES = 4 * 1024 * 1024
 
 _SAVED_PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?(?:From (?![ \t]*:).*\n)?")
 _WANTED = rb"content-(?:type|transfer-encoding|disposition)|subject|from|reply-to"
-_VALUE = rb".*+(?:\n[ \t].*+)*+"
+# A possessive repeat needs no memory per round. Before Python 3.11.5 its last, failed round can
+# leave the position wrong unless the group ends in a branch, hence each `|(?!)`.
+_VALUE = rb".*+(?:\n[ \t].*+|(?!))*+"
 # Skips the fields of no interest, then takes one that is wanted, if the header goes on. As in
 # Postfix, the first line that is not a field ends it.
 _NEXT_FIELD = re.compile(
-    rb"(?:(?!(?i:%b)[ \t]*+:)[!-9;-~]++[ \t]*+:%b\n?)*+(?:((?i:%b))[ \t]*+:(%b)\n?|(?:\r?\n)?)"
-    % (_WANTED, _VALUE, _WANTED, _VALUE)
+    rb"(?:(?!(?i:%b)[ \t]*+:)[!-9;-~]++[ \t]*+:%b\n?|(?!))*+"
+    rb"(?:((?i:%b))[ \t]*+:(%b)\n?|(?:\r?\n)?)" % (_WANTED, _VALUE, _WANTED, _VALUE)
 )
 _MEDIA_TYPE = re.compile(rb'\s*+"?([\w.+-]++/[\w.+-]++)')
 _TOKEN = re.compile(rb'\s*+"?([\w-]*+)')

@@ -9,6 +9,9 @@ from filterlib.features.recipe import Floats
 from filterlib.model import TAG_SCORE
 
 FLAGGED_AT_TAG = 1e-3
+# Sites reject from 10.0, so it errs on the high side: to show "under 1 in 10,000" with 95%
+# confidence takes 30,000 ham with none over the line.
+FLAGGED_AT_TEN = 1 / 30_000
 # The scale is anchored at the highest ham that this many exceed, so that no one message sets it.
 ANCHOR_MESSAGES = 20
 # One step of five points is at least this much margin.
@@ -23,7 +26,7 @@ class Scale(NamedTuple):
 
 
 def calibrate(ham_margins: Floats) -> Scale:
-    """Put 5.0 where 1 held-out ham in 1,000 is flagged, and 10.0 at 1 in 10,000.
+    """Put 5.0 where 1 held-out ham in 1,000 is flagged, and 10.0 safely past 1 in 10,000.
 
     Few corpora reach that far, so the tail past the anchor is taken to be exponential.
     """
@@ -33,5 +36,5 @@ def calibrate(ham_margins: Floats) -> Scale:
     decay = float(highest[:beyond].mean()) - anchor
     # Never tag on the ham side of the SVM's own boundary.
     tag_margin = max(anchor + decay * math.log(beyond / len(highest) / FLAGGED_AT_TAG), 0.0)
-    slope = TAG_SCORE / max(decay * math.log(10), LEAST_STEP)
+    slope = TAG_SCORE / max(decay * math.log(FLAGGED_AT_TAG / FLAGGED_AT_TEN), LEAST_STEP)
     return Scale(slope, TAG_SCORE - slope * tag_margin)

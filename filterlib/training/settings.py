@@ -20,5 +20,5 @@ class Settings(NamedTuple):
 
 SETTINGS = {
     "paper": Settings(1_000, 1, 0.0, 0.0, 1.0, 1.0, "hinge"),
-    "default": Settings(300_000, 5, 0.6, 0.5, 0.05, 4.0, "squared_hinge"),
+    "default": Settings(450_000, 5, 0.7, 0.5, 0.05, 4.0, "squared_hinge"),
 }

@@ -89,10 +89,10 @@ def test_a_vocabulary_counts_as_a_list_would(known, asked):
 
 @pytest.mark.parametrize("messages", [2_000, 200_000])
 def test_calibration_finds_the_quantiles_of_an_exponential_tail(messages):
-    # P(margin > m) = exp(-5 (m + 1)), so 1 in 1,000 is at 0.3816 and 1 in 10,000 at 0.8421.
+    # P(margin > m) = exp(-5 (m + 1)), so 1 in 1,000 is at 0.3816 and 1 in 30,000 at 1.0618.
     margins = -np.log((np.arange(messages) + 0.5) / messages) / 5 - 1
     slope, offset = calibrate(margins)
-    assert [slope * m + offset for m in (0.3816, 0.8421)] == pytest.approx([5, 10], abs=0.15)
+    assert [slope * m + offset for m in (0.3816, 1.0618)] == pytest.approx([5, 10], abs=0.15)
 
 
 def test_confidence_bounds():

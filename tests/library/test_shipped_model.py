@@ -9,7 +9,10 @@ import pytest
 from compose import entity, html, multipart, plain
 from filterlib import GTUBE, GTUBE_SCORE, TAG_SCORE, corpus, mailboxes, rates
 
-SPAM = "您好！我公司有多余发票可以对外代开，增值税、广告、建筑，点数优惠，验证后付款。联系电话：13800000000 张经理"
+SPAM = (
+    "您好！我公司有多余发票可以对外代开，增值税、广告、建筑，"
+    "点数优惠，验证后付款。联系电话：13800000000 张经理"
+)
 FROM = "From: Robin <robin@example.org>"
 CALENDAR = "BEGIN:VCALENDAR\r\nMETHOD:REQUEST\r\nBEGIN:VEVENT\r\nEND:VEVENT\r\nEND:VCALENDAR"
 
