@@ -13,7 +13,7 @@ __all__ = ["Config", "add_arguments", "load"]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add `--config` and `--model`."""
+    """Add `--config`, `--model` and `--state`."""
     options.add(parser, options.COMMON)
 
 
@@ -21,13 +21,15 @@ def load(args: argparse.Namespace) -> Config:
     """Raise UsageError, naming the key, flag or variable, if anything is unknown or malformed."""
     given = options.given(args)
     root = Table.load(given.get("config"))
-    top = root.read({"model": root.path, "hostname": values.domain}, ["policy", "limits", *Kind])
+    readers = {"model": root.path, "state": root.path, "hostname": values.domain}
+    top = root.read(readers, ["policy", "limits", *Kind])
     return Config(
         model=given.get("model", top.get("model")),
         hostname=top.get("hostname", os.uname().nodename),
         policy=read_policy(root.table("policy"), given),
         limits=Limits(**root.table("limits").read({k: _limit(k) for k in Limits._fields})),
         listeners=read_listeners(root, given),
+        state=given.get("state", top.get("state")),
     )
 
 

@@ -27,6 +27,7 @@ def _listen(protocol: str) -> Option:
 COMMON = {
     "config": Option(_path, "FILE", "read settings from this TOML file"),
     "model": Option(_path, "FILE", "use this model instead of the shipped one"),
+    "state": Option(_path, "DIR", "keep what this site teaches the filter in this folder"),
 }
 SERVING = {
     "smtp": _listen("SMTP"),

@@ -95,3 +95,4 @@ class Config:
     policy: Policy
     limits: Limits
     listeners: tuple[Listener, ...]
+    state: Path | None = None
