@@ -4,7 +4,7 @@ BIN := .venv/bin
 CORPUS ?= ../shared/corpus
 MAIL := build/corpus/train build/corpus/dev
 
-.PHONY: demo test lint model accuracy robustness ablation
+.PHONY: demo test lint bench model accuracy robustness ablation
 
 demo: .venv/.runtime
 	@$(BIN)/postsift demo
@@ -19,6 +19,10 @@ lint: .venv/.lint
 
 model: .venv/.runtime | build/corpus/train
 	$(BIN)/postsift train build/corpus/train training/model-written -o filterlib/default.model
+
+# `make bench BENCH=--quick` takes a sample and leaves docs/speed.md alone.
+bench: .venv/.bench | $(MAIL)
+	bench/offline $(BIN)/python -m bench.speed $(BENCH)
 
 accuracy: .venv/.bench | $(MAIL)
 	bench/offline $(BIN)/python -m bench.accuracy
