@@ -9,7 +9,7 @@ import pytest
 
 from postsift import config
 from postsift.address import parse_ip
-from postsift.config.schema import Limits, Listener
+from postsift.commands.serve import read_settings
 from postsift.envelope import Envelope
 from postsift.errors import UsageError
 from servers.base import ROOT, deployed
@@ -73,9 +73,35 @@ def test_the_sample_shows_the_defaults_and_its_examples_load(tmp_path):
     assert len(load(tmp_path, re.sub(r"(?m)^#(?=\S)", "", sample)).listeners) == 5
 
 
-def test_the_manual_names_every_key():
-    manual = (ROOT / "docs/configuration.md").read_text()
-    assert [k for k in Limits._fields + Listener._fields[1:] if f"`{k}`" not in manual] == []
+def test_variables_alone_set_up_the_manuals_sidecar_and_any_other_key(monkeypatch):
+    shown = re.findall(r"(?m)^(POSTSIFT_\w+)=(.*)", (ROOT / "docs/configuration.md").read_text())
+    more = {
+        "METRICS": "0.0.0.0:9785",
+        "MILTER": "unix:/m",
+        "SOCKET_OWNER": ":postfix",
+        "TLS_CERTIFICATE": "chain.pem",
+        "HOSTNAME": "MX.example.org",
+        "MESSAGE_BYTES": "25 MiB",
+        "DENY": "192.0.2.0/24, pest.example,",
+        "LOG_FORMAT": "JSON",
+        "STATE": "/s",
+    }
+    for name, value in shown + [(f"POSTSIFT_{key}", value) for key, value in more.items()]:
+        monkeypatch.setenv(name, value)
+    settings = read_settings(argparse.Namespace(relay=None))
+    smtp, milter, _ = settings.listeners
+    assert (smtp.network_facing, smtp.pass_client, smtp.socket_owner) == (True, "proxy", "")
+    assert (smtp.domains, str(smtp.tls_certificate)) == (
+        {"example.org", "example.net"},
+        "chain.pem",
+    )
+    assert (milter.socket_owner, settings.limits.message_bytes) == (":postfix", 25 * 2**20)
+    assert (settings.hostname, settings.log_format) == ("mx.example.org", "json")
+    assert str(settings.state) == "/s"
+    assert not settings.policy.lists.match(b"", Envelope(sender="a@pest.example")).allowed
+    monkeypatch.setenv("POSTSIFT_DOMAINS", "example.org,no good")
+    with pytest.raises(UsageError, match="POSTSIFT_DOMAINS: expected a domain"):
+        read_settings(argparse.Namespace(relay=None))
 
 
 def test_files_as_windows_saves_them_and_in_any_case(tmp_path):
@@ -126,6 +152,9 @@ def test_a_bad_list_names_its_line(tmp_path, content, complaint):
         ("limits.connections = 0", "", "limits.connections: expected a whole number"),
         ('limits.message_bytes = "big"', "", "limits.message_bytes: expected a number of bytes"),
         ("limits.spool_bytes = 1", "", "limits.spool_bytes must hold"),
+        ("workers = 0", "", "workers: expected a whole number"),
+        ("", "--workers 513", "--workers: expected at most 512"),
+        ("", "--log-format xml", '--log-format: expected "text" or "json"'),
         ("[[smtp]]", "", "smtp.listen is missing"),
         (SMTP + "[[smtp]]\nlisten = 25", "", "smtp[2].listen: expected HOST:PORT"),
         (SMTP + "socket_mode = 660", "", "smtp.socket_mode: expected an octal mode"),

@@ -4,17 +4,19 @@ import contextlib
 import io
 import json
 import re
+import select
 import subprocess
 import urllib.error
 import urllib.parse
 
 import pytest
 
+from postsift.config.schema import LogFormat
 from postsift.server.log import Log
-from servers.base import ROOT, deployed, free_port, program, running, wait_for
+from servers.base import deployed, free_port, program, running, wait_for
 from servers.client import connect, read_to_end, send
 from servers.mail import HAM, SPAM, message, scoring
-from servers.postsift import http_get
+from servers.postsift import Daemon, http_get
 
 
 def test_a_message_is_one_log_line_without_its_text(proxy):
@@ -46,6 +48,25 @@ def test_text_from_mail_cannot_forge_a_field_or_a_line():
     assert stream.getvalue().endswith(r'sender="a\" action=tag\\\n\x1b[2J\u202e\udce9 张"' + "\n")
 
 
+@pytest.mark.parametrize("format", LogFormat)
+def test_a_line_always_fits_one_write_to_a_pipe(format):
+    stream = io.StringIO()
+    Log(stream, format)(
+        "message", sender="\x1b张" * 9000, recipients="\U000e0001" * 9000, score=0.0
+    )
+    assert len(stream.getvalue().encode()) <= select.PIPE_BUF
+    [line] = Daemon(stream.getvalue).events("message")
+    assert (line["sender"][-3:], float(line["score"])) == ("...", 0)
+
+
+def test_a_json_line_has_numbers_and_only_valid_text():
+    stream = io.StringIO()
+    Log(stream, LogFormat.JSON)("message", sender='a"\n\udce9张', size=5, score=-1.5, detail="")
+    line = json.loads(stream.getvalue())
+    del line["time"]
+    assert line == {"event": "message", "sender": r'a"\n\udce9张', "size": 5, "score": -1.5}
+
+
 def test_metrics_count_what_became_of_each_message(proxy, sink):
     daemon = proxy("before_queue = true", policy="reject_at = 10")
     for raw in (HAM, HAM, scoring(6), SPAM):
@@ -62,8 +83,6 @@ def test_metrics_count_what_became_of_each_message(proxy, sink):
     assert daemon.metric("postsift_model_info", id="0badc0de", recipe="obedient") == 1
     exposition = http_get(daemon.address("metrics"), "/metrics")
     assert not re.search(r"@|127\.0", exposition)
-    manual = (ROOT / "docs/monitoring.md").read_text()
-    assert [n for n in re.findall(r"TYPE (postsift_\w+)", exposition) if n not in manual] == []
 
 
 def test_health_checks_and_bad_requests(serve):

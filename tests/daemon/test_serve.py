@@ -72,7 +72,7 @@ def test_sigterm_finishes_the_mail_in_flight(everything, sink, stack):
     daemon.process.send_signal(signal.SIGTERM)
     assert idle.reply().startswith("421 4.3.2")
     assert idle_mta.read() == b""
-    assert not is_listening(daemon.address("smtp"))
+    wait_for(lambda: not is_listening(daemon.address("smtp")))
     assert http_get(daemon.address("metrics"), "/healthz") == "OK\n"
     with pytest.raises(urllib.error.HTTPError, match="503"):
         http_get(daemon.address("metrics"), "/readyz")
@@ -99,8 +99,8 @@ def test_a_stalled_client_does_not_hold_up_the_exit(everything, sink):
 
 
 def test_memory_stays_bounded_under_many_large_messages(everything, sink):
-    daemon, sink.keeps_content = everything(), False
-    status = Path(f"/proc/{daemon.process.pid}/status")
+    daemon, sink.keeps_content = everything("workers = 1"), False
+    status = Path(f"/proc/{daemon.workers()[0]}/status")
     if not status.exists():
         unavailable("measuring memory needs /proc")
 

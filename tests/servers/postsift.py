@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import contextlib
 import io
+import json
 import re
 import sys
 import threading
@@ -12,13 +13,11 @@ import urllib.request
 import uvloop
 from prometheus_client.parser import text_string_to_metric_families
 
-from postsift import config
 from postsift.commands import serve
-from postsift.config import safety
 from postsift.server.daemon import serving
+from postsift.server.doors import Doors
 from postsift.server.frontend import Shared
 from postsift.server.log import Log
-from postsift.server.sockets import bound
 from servers.base import running, wait_for
 from servers.mail import ObedientModel
 
@@ -39,11 +38,13 @@ def load(folder, toml="", flags=()):
     path.write_bytes(toml if isinstance(toml, bytes) else toml.encode())
     parser = argparse.ArgumentParser()
     serve.add_arguments(parser)
-    args = parser.parse_args(["--config", str(path), *map(str, flags)])
-    settings = config.load(args)
-    safety.check_flags(args, settings)
-    safety.check(settings)
-    return settings
+    return serve.read_settings(parser.parse_args(["--config", str(path), *map(str, flags)]))
+
+
+def _fields(line):
+    if line.startswith("{"):
+        return json.loads(line)
+    return {key: quoted or bare for key, quoted, bare in _PAIR.findall(line)}
 
 
 class Daemon:
@@ -54,8 +55,12 @@ class Daemon:
 
     def events(self, event):
         lines = self.log().split("\n")[:-1]
-        parsed = [{k: quoted or bare for k, quoted, bare in _PAIR.findall(x)} for x in lines]
-        return [fields for fields in parsed if fields.get("event") == event]
+        return [fields for fields in map(_fields, lines) if fields.get("event") == event]
+
+    def workers(self):
+        """The pid of each worker that is serving."""
+        pids = {e["worker"]: int(e["pid"]) for e in self.events("worker_started")}
+        return list(pids.values())
 
     def logged(self, event="message", count=1):
         """Wait for the `count`th such event and return it."""
@@ -85,11 +90,16 @@ def in_thread(settings, model=None):
     async def main(sockets):
         asyncio.get_running_loop().set_exception_handler(lambda _, what: unhandled.append(what))
         async with serving(shared, sockets):
+            shared.log("ready")
             await asyncio.to_thread(stop.wait)
 
     with contextlib.ExitStack() as stack:
-        sockets = [stack.enter_context(bound(listener)) for listener in settings.listeners]
-        thread = threading.Thread(target=lambda: uvloop.run(main(sockets)), daemon=True)
+        doors = stack.enter_context(contextlib.closing(Doors([])))
+        with doors.changing(settings.listeners):
+            pass
+        for door in doors.open:
+            door.announce(shared.log)
+        thread = threading.Thread(target=lambda: uvloop.run(main(doors.sockets)), daemon=True)
         thread.start()
         stack.callback(thread.join)
         stack.callback(stop.set)

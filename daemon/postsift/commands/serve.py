@@ -1,22 +1,16 @@
 """`postsift serve`: run the daemon."""
 
 import argparse
-import asyncio
 import contextlib
+import io
 import resource
-import signal
-import socket
 import sys
+from functools import partial
 
-import uvloop
-
-import filterlib
 from postsift import config
 from postsift.config import options, safety
-from postsift.server.daemon import serving
-from postsift.server.frontend import Shared
 from postsift.server.log import Log
-from postsift.server.sockets import bound
+from postsift.server.supervisor import Supervisor
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,20 +19,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "ADDR is HOST:PORT or unix:PATH. With no listener named, SMTP is taken on 127.0.0.1:10025 "
         "and relayed to 127.0.0.1:10026, and metrics are on 127.0.0.1:9785. Each flag has a "
-        "variable, such as POSTSIFT_REJECT_AT. Flags beat variables, which beat the file."
+        "variable, such as POSTSIFT_REJECT_AT. Flags beat variables, which beat the file. "
+        "SIGHUP reloads the settings, lists, certificates and model."
     )
 
 
 def run(args: argparse.Namespace) -> int:
+    _allow_more_open_files()
+    # A buffer would keep what a full disk refused, and each fork would write it again.
+    unbuffered = io.FileIO(sys.stderr.fileno(), "w", closefd=False)
+    log = Log(io.TextIOWrapper(unbuffered, "utf-8", write_through=True))
+    Supervisor(partial(read_settings, args), log).run()
+    return 0
+
+
+def read_settings(args: argparse.Namespace) -> config.Config:
     settings = config.load(args)
     safety.check_flags(args, settings)
     safety.check(settings)
-    shared = Shared(settings, filterlib.load(settings.model), Log(sys.stderr))
-    _allow_more_open_files()
-    with contextlib.ExitStack() as stack:
-        sockets = [stack.enter_context(bound(listener)) for listener in settings.listeners]
-        uvloop.run(_serve(shared, sockets))
-    return 0
+    return settings
 
 
 def _allow_more_open_files() -> None:
@@ -46,11 +45,3 @@ def _allow_more_open_files() -> None:
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError):  # some systems cap it below the hard limit
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-
-
-async def _serve(shared: Shared, sockets: list[socket.socket]) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with serving(shared, sockets):
-        await stop.wait()

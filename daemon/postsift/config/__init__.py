@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from typing import Any
 
 from postsift.config import options, values
 from postsift.config.listeners import read_listeners
@@ -21,15 +22,20 @@ def load(args: argparse.Namespace) -> Config:
     """Raise UsageError, naming the key, flag or variable, if anything is unknown or malformed."""
     given = options.given(args)
     root = Table.load(given.get("config"))
-    readers = {"model": root.path, "state": root.path, "hostname": values.domain}
-    top = root.read(readers, ["policy", "limits", *Kind])
+    keys: dict[str, values.Reader[Any]] = {
+        "model": root.path,
+        "state": root.path,
+        "hostname": values.domain,
+        "workers": values.workers,
+        "log_format": values.log_format,
+    }
+    top = root.read(keys, ["policy", "limits", *Kind]) | options.overrides(keys, given)
+    limits = {key: _limit(key) for key in Limits._fields}
     return Config(
-        model=given.get("model", top.get("model")),
-        hostname=top.get("hostname", os.uname().nodename),
         policy=read_policy(root.table("policy"), given),
-        limits=Limits(**root.table("limits").read({k: _limit(k) for k in Limits._fields})),
+        limits=Limits(**root.table("limits").read(limits) | options.overrides(limits, given)),
         listeners=read_listeners(root, given),
-        state=given.get("state", top.get("state")),
+        **{"model": None, "hostname": os.uname().nodename, **top},
     )
 
 

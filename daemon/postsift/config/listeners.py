@@ -4,16 +4,10 @@ from typing import Any
 
 from postsift.address import EVERYWHERE
 from postsift.config import values
+from postsift.config.options import overrides
 from postsift.config.schema import DEFAULT_METRICS, DEFAULT_SMTP, Kind, Listener
 from postsift.config.table import Table
 from postsift.errors import UsageError
-
-# The kinds of listener that each flag applies to.
-_FLAGS = {
-    "relay": (Kind.SMTP, Kind.LMTP),
-    "before_queue": (Kind.SMTP,),
-    "peers": (Kind.SMTP, Kind.LMTP, Kind.MILTER, Kind.SPAMD),
-}
 
 
 def _readers(kind: Kind, table: Table) -> dict[str, values.Reader[Any]]:
@@ -51,7 +45,7 @@ def read_listeners(root: Table, options: dict[str, Any]) -> tuple[Listener, ...]
     if not any(found[kind] for kind in Kind if kind is not Kind.METRICS):
         found[Kind.SMTP] = [{"listen": DEFAULT_SMTP}]
         found[Kind.METRICS] = found[Kind.METRICS] or [{"listen": DEFAULT_METRICS}]
-    return tuple(_listener(kind, keys, options) for kind in Kind for keys in found[kind])
+    return tuple(_listener(kind, keys, root, options) for kind in Kind for keys in found[kind])
 
 
 def _of_kind(kind: Kind, root: Table, options: dict[str, Any]) -> list[dict[str, Any]]:
@@ -67,8 +61,14 @@ def _of_kind(kind: Kind, root: Table, options: dict[str, Any]) -> list[dict[str,
     return found
 
 
-def _listener(kind: Kind, keys: dict[str, Any], options: dict[str, Any]) -> Listener:
-    keys = keys | {f: options[f] for f, kinds in _FLAGS.items() if f in options and kind in kinds}
+def _listener(kind: Kind, keys: dict[str, Any], root: Table, options: dict[str, Any]) -> Listener:
+    """A flag or a variable sets its key in every mail listener that has use for it."""
+    if kind is not Kind.METRICS:
+        readers = _readers(kind, root)
+        del readers["listen"]
+        if not keys["listen"].path:
+            del readers["socket_owner"]
+        keys = keys | overrides(readers, options)
     # Whoever may send a PROXY header may claim any address, so that never defaults to everyone.
     if kind is Kind.METRICS or (keys.get("network_facing") and not keys.get("proxy_protocol")):
         keys.setdefault("peers", EVERYWHERE)

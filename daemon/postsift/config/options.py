@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +31,8 @@ COMMON = {
     "state": Option(_path, "DIR", "keep what this site teaches the filter in this folder"),
 }
 SERVING = {
+    "workers": Option(values.workers, "N", "run N worker processes (default: one per usable CPU)"),
+    "log_format": Option(values.log_format, "FORMAT", "log as text (the default) or json"),
     "smtp": _listen("SMTP"),
     "lmtp": _listen("LMTP"),
     "milter": _listen("the milter protocol"),
@@ -66,17 +69,27 @@ def add(parser: argparse.ArgumentParser, options: dict[str, Option]) -> None:
 
 
 def given(args: argparse.Namespace) -> dict[str, Any]:
-    """Read each option from its flag or else its variable, where commas separate repeats."""
+    """Read each option from its flag or else its variable."""
     found = {}
     for name, option in (COMMON | SERVING).items():
-        origin, value = _flag(name), getattr(args, name, None)
-        if value is None:
-            origin = f"POSTSIFT_{name.upper()}"
-            value = os.environ.get(origin, "").strip()
-            if not value:
-                continue
-            if option.repeats:
-                value = value.split(",")
         reader = values.several(option.reader) if option.repeats else option.reader
-        found[name] = read_value(reader, value, origin)
+        if (value := getattr(args, name, None)) is not None:
+            found[name] = read_value(reader, value, _flag(name))
+        else:
+            found |= _variables({name: reader})
+    return found
+
+
+def overrides(readers: Mapping[str, values.Reader[Any]], options: dict[str, Any]) -> dict[str, Any]:
+    """What beats the file, for these keys of it. `options` is what `given` returned."""
+    flagged = {key: options[key] for key in readers if key in options}
+    return _variables({k: reader for k, reader in readers.items() if k not in flagged}) | flagged
+
+
+def _variables(readers: Mapping[str, values.Reader[Any]]) -> dict[str, Any]:
+    found = {}
+    for key, reader in readers.items():
+        name = f"POSTSIFT_{key.upper()}"
+        if value := os.environ.get(name, "").strip():
+            found[key] = read_value(reader, values.Variable(value), name)
     return found

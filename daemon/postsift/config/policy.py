@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from postsift.config import values
+from postsift.config.options import overrides
 from postsift.config.table import Table, read_text, read_value
 from postsift.errors import UsageError
 from postsift.policy import NEVER, Policy, Thresholds
@@ -30,7 +31,8 @@ def read_policy(table: Table, options: dict[str, Any]) -> Policy:
         "deny_files": files,
         "verifier": values.domain,
     }
-    found = table.read({**_THRESHOLDS, **_PLAIN, **lists}, ["recipients"]) | options
+    readers = {**_THRESHOLDS, **_PLAIN, **lists}
+    found = table.read(readers, ["recipients"]) | overrides(readers, options)
     thresholds = _thresholds(found, Thresholds(), "policy")._replace(refusable=True)
     return Policy(
         thresholds=thresholds,

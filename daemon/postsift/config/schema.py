@@ -9,6 +9,7 @@ from postsift.address import LOOPBACK, Address, Network
 from postsift.policy import Policy
 
 MIB = 1024 * 1024
+MAX_WORKERS = 512
 
 
 class Kind(StrEnum):
@@ -25,6 +26,11 @@ class PassClient(StrEnum):
     NONE = "none"
 
 
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
 class Limits(NamedTuple):
     message_bytes: int = 100 * MIB
     spool_bytes: int = 4096 * MIB
@@ -38,6 +44,7 @@ class Limits(NamedTuple):
     # Postfix gives a before-queue filter 100 seconds.
     next_hop_seconds: float = 90.0
     shutdown_seconds: float = 60.0
+    stall_seconds: float = 60.0
 
 
 class Relay(NamedTuple):
@@ -96,3 +103,5 @@ class Config:
     limits: Limits
     listeners: tuple[Listener, ...]
     state: Path | None = None
+    workers: int | None = None  # None for one per usable CPU
+    log_format: LogFormat = LogFormat.TEXT

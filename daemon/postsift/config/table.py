@@ -56,7 +56,8 @@ class Table:
         return f"{self._file}: {self._full_name(key)}"
 
     def path(self, value: object) -> Path:
-        return self._file.parent / values.text(value)
+        folder = Path() if isinstance(value, values.Variable) else self._file.parent
+        return folder / values.text(value)
 
     def read(
         self, readers: Mapping[str, values.Reader[Any]], tables: Collection[str] = ()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from postsift.address import Address, Network, parse_ip
-from postsift.config.schema import PassClient, Relay
+from postsift.config.schema import MAX_WORKERS, LogFormat, PassClient, Relay
 from postsift.envelope import fold_domain, is_domain, split_mailbox
 from postsift.policy import NEVER
 from postsift.policy.lists import Entry
@@ -18,6 +18,10 @@ _HOST_PORT = re.compile(r"(?:\[([^\[\]]+)\]|([^\[\]:]+)):([0-9]{1,5})")
 _SIZE = re.compile(r"([0-9]+) *(|b|kib|mib|gib)")
 _UNITS = {"": 1, "b": 1, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 _SWITCH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+class Variable(str):
+    """The value of an environment variable, in which commas separate the items of a list."""
 
 
 def text(value: object) -> str:
@@ -63,6 +67,18 @@ def count(value: object) -> int:
     if not re.fullmatch(r"[1-9][0-9]*", str(value)):
         raise ValueError("expected a whole number, 1 or more")
     return int(str(value))
+
+
+def workers(value: object) -> int:
+    if count(value) > MAX_WORKERS:
+        raise ValueError(f"expected at most {MAX_WORKERS}")
+    return count(value)
+
+
+def log_format(value: object) -> LogFormat:
+    if (word := str(value).strip().lower()) not in tuple(LogFormat):
+        raise ValueError('expected "text" or "json"')
+    return LogFormat(word)
 
 
 def size(value: object) -> int:
@@ -147,6 +163,8 @@ def several(reader: Reader[T]) -> Reader[tuple[T, ...]]:
     """Read a list, or one value standing for a list of one."""
 
     def read(value: object) -> tuple[T, ...]:
+        if isinstance(value, Variable):
+            value = [Variable(item) for item in value.split(",") if item.strip()]
         if not isinstance(value, list):
             return (reader(value),)
         items = []

@@ -27,7 +27,8 @@ class MilterConnection(Connection):
 
     def __init__(self, frontend: Frontend) -> None:
         super().__init__(frontend)
-        self._session = MilterSession(frontend.new_spool, removed_fields(frontend.policy))
+        self._policy = frontend.policy
+        self._session = MilterSession(frontend.new_spool, removed_fields(self._policy))
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -40,6 +41,10 @@ class MilterConnection(Connection):
     def receive(self, data: bytes) -> None:
         self.deadline.set(self.frontend.limits.milter_idle_seconds)
         while True:
+            # A message is judged under the policy that picked out its forged fields.
+            if self._policy is not self.frontend.policy and not self._session.in_message:
+                self._policy = self.frontend.policy
+                self._session.forgeable = removed_fields(self._policy)
             try:
                 out, message = self._session.feed(data)
             except MilterError as error:
@@ -73,7 +78,8 @@ class MilterConnection(Connection):
 
     def _scan(self, message: Message) -> Scan:
         envelope, spool, _ = message
-        return self.frontend.scan(spool.read(), spool, envelope, self._session.allows(QUARANTINE))
+        can_hold = self._session.allows(QUARANTINE)
+        return self.frontend.scan(spool.read(), spool, envelope, can_hold, self._policy)
 
     def _resume(self, message: Message, scan: Scan) -> None:
         self._answer(message, scan)

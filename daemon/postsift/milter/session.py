@@ -72,7 +72,7 @@ class MilterSession:
         self.actions: int | None = None  # what the MTA lets us do, once negotiated
         self.has_quit = False
         self._new_spool = new_spool
-        self._forgeable = forgeable
+        self.forgeable = forgeable
         self._buffer = b""
         self._answered: frozenset[bytes] = frozenset()
         self._keeps_space = False
@@ -179,7 +179,7 @@ class MilterSession:
 
     def _add_header(self, body: bytes) -> None:
         name, _, value = body.removesuffix(b"\0").partition(b"\0")
-        if self._forgeable.is_named(name) and len(self._forged) < MAX_REMOVALS:
+        if self.forgeable.is_named(name) and len(self._forged) < MAX_REMOVALS:
             self._forged.append(name.rstrip()[:MAX_NAME_BYTES])
         if b"\n" in value:
             value = value.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")

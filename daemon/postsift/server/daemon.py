@@ -1,4 +1,4 @@
-"""Serve on bound sockets until told to stop, then finish the mail in flight."""
+"""Serve on bound sockets in one event loop, follow reloads, and finish the mail in flight."""
 
 import asyncio
 import contextlib
@@ -6,13 +6,14 @@ import socket
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
 
-from postsift.address import Address
-from postsift.config.schema import Kind
+from postsift.config.schema import Config, Kind
 from postsift.milter.connection import MilterConnection
 from postsift.server.frontend import Frontend, Shared
+from postsift.server.gate import Guest
 from postsift.server.monitor import MonitorConnection
-from postsift.server.sockets import BACKLOG
-from postsift.smtp.proxy import proxy_factory
+from postsift.server.sockets import BACKLOG, address_of
+from postsift.smtp.proxy import LmtpProxy, SmtpProxy
+from postsift.smtp.tls import Tls, load_tls
 from postsift.spamd.connection import SpamdConnection
 
 POLL_SECONDS = 0.02
@@ -24,52 +25,82 @@ _CONNECTIONS = {
 }
 
 
-def _factory(frontend: Frontend) -> Callable[[], asyncio.BaseProtocol]:
+def _factory(frontend: Frontend, tls: Tls) -> Callable[[], asyncio.BaseProtocol]:
+    kind = frontend.listener.kind
     if frontend.listener.is_proxy:
-        return proxy_factory(frontend)
-    return partial(_CONNECTIONS[frontend.listener.kind], frontend)
+        return partial(LmtpProxy if kind is Kind.LMTP else SmtpProxy, frontend, tls)
+    return partial(_CONNECTIONS[kind], frontend)
+
+
+class Daemon:
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+        # A front end outlives its listener, since its connections do.
+        self._frontends: dict[str, Frontend] = {}
+        self._servers: list[tuple[Kind, asyncio.Server]] = []
+
+    async def configure(
+        self, config: Config, sockets: Sequence[socket.socket], tls: Sequence[Tls]
+    ) -> None:
+        """Take over `sockets`, which like `tls` are in the order of `config.listeners`.
+
+        They may be copies of those in use. Connections that are open or waiting are kept."""
+        shared, loop = self._shared, asyncio.get_running_loop()
+        self.stop_listening(*Kind)
+        shared.config = config
+        shared.space.max_bytes = config.limits.spool_bytes
+        shared.log.format = config.log_format
+        for frontend in self._frontends.values():
+            frontend.configure(frontend.listener)
+        for listener, sock, secrets in zip(config.listeners, sockets, tls, strict=True):
+            name = f"{listener.kind} {address_of(sock)}"
+            frontend = self._frontends.setdefault(name, Frontend(listener, shared, name))
+            frontend.configure(listener)
+            factory = _factory(frontend, secrets)
+            server = await loop.create_server(factory, sock=sock, backlog=BACKLOG)
+            self._servers.append((listener.kind, server))
+
+    def stop_listening(self, *kinds: Kind) -> None:
+        for kind, server in self._servers:
+            if kind in kinds:
+                server.close()
+        self._servers = [pair for pair in self._servers if pair[0] not in kinds]
+
+    async def close(self) -> int:
+        """Return the number of connections that were cut off. Their senders will try again."""
+        shared = self._shared
+        shared.stopping = True
+        # Monitoring stays up meanwhile, so that /readyz can say so.
+        mail: list[Kind] = [kind for kind in Kind if kind is not Kind.METRICS]
+        abandoned = await self._drain(mail, shared.config.limits.shutdown_seconds)
+        await self._drain([*Kind], 0)
+        shared.large_scans.shutdown(cancel_futures=True)
+        return abandoned
+
+    def _guests(self, kinds: list[Kind]) -> list[Guest]:
+        frontends = [f for f in self._frontends.values() if f.listener.kind in kinds]
+        return [guest for frontend in frontends for guest in frontend.gate.guests]
+
+    async def _drain(self, kinds: list[Kind], patience_seconds: float) -> int:
+        loop = asyncio.get_running_loop()
+        self.stop_listening(*kinds)
+        await asyncio.sleep(POLL_SECONDS)  # connections just accepted have yet to reach their gate
+        for guest in self._guests(kinds):
+            guest.wind_down()
+        end = loop.time() + patience_seconds
+        while (left := self._guests(kinds)) and loop.time() < end:  # noqa: ASYNC110
+            await asyncio.sleep(POLL_SECONDS)
+        for guest in left:
+            guest.abort()
+        return len(left)
 
 
 @contextlib.asynccontextmanager
 async def serving(shared: Shared, sockets: Sequence[socket.socket]) -> AsyncIterator[None]:
-    """`sockets` are those of `shared.config.listeners`, in the same order."""
-    loop = asyncio.get_running_loop()
-    frontends = [Frontend(listener, shared) for listener in shared.config.listeners]
-    factories = [_factory(frontend) for frontend in frontends]
-    servers = {}
-    for frontend, factory, sock in zip(frontends, factories, sockets, strict=True):
-        listener = frontend.listener
-        address = listener.listen if listener.listen.path else Address(*sock.getsockname()[:2])
-        servers[frontend] = await loop.create_server(factory, sock=sock, backlog=BACKLOG)
-        relay = listener.relay if listener.is_proxy else None
-        shared.log("listening", frontend=listener.kind, address=address, relay=relay)
-    shared.log("ready", model=shared.model.id, recipe=shared.model.recipe)
+    """Serve without workers. `sockets` are those of `shared.config.listeners`, in order."""
+    daemon = Daemon(shared)
+    await daemon.configure(shared.config, sockets, [*map(load_tls, shared.config.listeners)])
     try:
         yield
     finally:
-        shared.stopping = True
-        shared.log("stopping")
-        # Monitoring stays up meanwhile, so that /readyz can say so.
-        mail = {f: server for f, server in servers.items() if f.listener.kind is not Kind.METRICS}
-        abandoned = await _close(mail, shared.config.limits.shutdown_seconds)
-        await _close(servers, 0)
-        shared.large_scans.shutdown(cancel_futures=True)
-        shared.log("stopped", abandoned_connections=abandoned)
-
-
-async def _close(servers: dict[Frontend, asyncio.Server], patience_seconds: float) -> int:
-    """Return the number of connections that were cut off. Their senders will try again."""
-    loop = asyncio.get_running_loop()
-    for server in servers.values():
-        server.close()
-    await asyncio.sleep(POLL_SECONDS)  # connections just accepted have yet to reach their gate
-    for guest in [guest for frontend in servers for guest in frontend.gate.guests]:
-        guest.wind_down()
-    end = loop.time() + patience_seconds
-    while left := [guest for frontend in servers for guest in frontend.gate.guests]:
-        if loop.time() >= end:
-            break
-        await asyncio.sleep(POLL_SECONDS)
-    for guest in left:
-        guest.abort()
-    return len(left)
+        await daemon.close()

@@ -11,7 +11,9 @@ import filterlib
 from postsift.config.schema import Config, Listener
 from postsift.envelope import Envelope
 from postsift.marking import Marks, marks_for
+from postsift.policy import Policy
 from postsift.server.gate import Gate
+from postsift.server.ledger import Tally
 from postsift.server.log import Log
 from postsift.server.metrics import Fault, Meters, Metrics, Undelivered
 from postsift.server.spool import Space, Spool
@@ -33,28 +35,55 @@ class Scan(NamedTuple):
     seconds: float
 
 
-class Shared:
-    """What the listeners of a daemon have in common."""
+class Accounts:
+    """The counts of a whole daemon. Column 0 is the supervisor's, and each worker has one more."""
 
-    def __init__(self, config: Config, model: filterlib.Model, log: Log) -> None:
+    def __init__(self, workers: int = 0) -> None:
+        self.metrics = Metrics(1 + workers)
+        self.tally = Tally(1 + workers)
+        self.enter(0)
+
+    def enter(self, column: int) -> None:
+        self.metrics.enter(column, os.getpid())
+        self.tally.column = column
+
+    def bury(self, column: int) -> None:
+        """Free all that a dead worker held."""
+        self.metrics.bury(column)
+        self.tally.clear(column, slice(None))
+
+
+class Shared:
+    """What the listeners of a worker have in common. A reload replaces `config` and `model`."""
+
+    def __init__(
+        self, config: Config, model: filterlib.Model, log: Log, accounts: Accounts | None = None
+    ) -> None:
+        accounts = accounts or Accounts()
         self.config = config
         self.model = model
         self.log = log
-        self.metrics = Metrics(model)
-        self.space = Space(config.limits.spool_bytes)
-        # With one thread, only one large message is ever whole in memory.
+        self.metrics = accounts.metrics
+        self.tally = accounts.tally
+        self.space = Space(config.limits.spool_bytes, self.tally)
+        # With one thread, only one large message is ever whole in a worker's memory.
         self.large_scans = ThreadPoolExecutor(1, "large-scans")
         self.stopping = False
 
 
 class Frontend:
-    def __init__(self, listener: Listener, shared: Shared) -> None:
-        self.listener = listener
+    def __init__(self, listener: Listener, shared: Shared, name: str = "") -> None:
         self.shared = shared
-        self.policy = shared.config.policy
-        self.limits = shared.config.limits
         self.meters = Meters(shared.metrics, listener.kind)
-        self.gate = Gate(listener, self.limits, self.meters)
+        self.gate = Gate(name or str(listener), shared.tally, self.meters)
+        self.configure(listener)
+
+    def configure(self, listener: Listener) -> None:
+        """Follow `shared.config`. Open connections do so too, from their next message."""
+        self.listener = listener
+        self.policy = self.shared.config.policy
+        self.limits = self.shared.config.limits
+        self.gate.configure(listener, self.limits)
 
     def new_spool(self) -> Spool:
         return Spool(self.limits.message_bytes, self.shared.space)
@@ -63,20 +92,28 @@ class Frontend:
         """Run the scan of a message that is on disk, so that small mail keeps moving."""
         return asyncio.get_running_loop().run_in_executor(self.shared.large_scans, work)
 
-    def scan(self, raw: bytes, spool: Spool, envelope: Envelope, can_hold: bool = False) -> Scan:
-        """Judge what was read from a spool. Safe in any thread."""
+    def scan(
+        self,
+        raw: bytes,
+        spool: Spool,
+        envelope: Envelope,
+        can_hold: bool = False,
+        policy: Policy | None = None,
+    ) -> Scan:
+        """Judge what was read from a spool, by default under today's policy. Safe in any thread."""
+        policy = policy or self.policy
         start = time.perf_counter()
         verdict = judge(
             self.shared.model,
             raw,
-            self.policy,
+            policy,
             envelope,
             can_refuse=self.listener.can_refuse,
             can_hold=can_hold,
-            over_limit=f"larger than {self.limits.message_bytes} bytes" if spool.too_large else "",
+            over_limit=f"larger than {spool.max_bytes} bytes" if spool.too_large else "",
         )
         reference = new_reference()
-        marks = marks_for(verdict, reference, raw, self.policy)
+        marks = marks_for(verdict, reference, raw, policy)
         return Scan(reference, verdict, marks, spool.size, time.perf_counter() - start)
 
     def record(
@@ -90,18 +127,18 @@ class Frontend:
         verdict = scan.verdict
         self.meters.scan.observe(scan.seconds)
         if verdict.reason is Reason.ERROR:
-            self.meters.errors[Fault.SCAN].inc()
+            self.meters.errors[Fault.SCAN].add()
         elif verdict.reason is Reason.SCORE and verdict.score is not None:
             self.meters.score.observe(verdict.score)
         self.record_outcome(
             scan.reference,
             envelope,
             undelivered or verdict.action,
-            score=None if verdict.score is None else f"{verdict.shown_score:.1f}",
+            score=None if verdict.score is None else verdict.shown_score,
             reason=verdict.reason,
             detail=verdict.detail,
             size=scan.size,
-            scan_ms=f"{scan.seconds * 1000:.2f}",
+            scan_ms=round(scan.seconds * 1000, 2),
             **fields,
         )
 
@@ -109,7 +146,7 @@ class Frontend:
         self, reference: str, envelope: Envelope, action: Action | Undelivered, **fields: object
     ) -> None:
         """Log and count a message, judged or not."""
-        self.meters.messages[action].inc()
+        self.meters.messages[action].add()
         self.shared.log(
             "message",
             id=reference,
@@ -124,14 +161,14 @@ class Frontend:
 
     def record_failure(self, envelope: Envelope, fault: Fault, detail: str) -> None:
         """Log and count a message that a fault of ours deferred before it was judged."""
-        self.meters.errors[fault].inc()
+        self.meters.errors[fault].add()
         self.record_outcome(
             new_reference(), envelope, Undelivered.TEMPFAIL, reason=fault, detail=detail
         )
 
     def report(self, fault: Fault, detail: object, client: object = None) -> None:
         """Log and count a fault that belongs to no message."""
-        self.meters.errors[fault].inc()
+        self.meters.errors[fault].add()
         self.shared.log(
             "error", frontend=self.listener.kind, kind=fault, client=client, detail=detail
         )

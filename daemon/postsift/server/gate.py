@@ -1,11 +1,13 @@
 """Decide which connections a listener takes, and keep count of them."""
 
 import asyncio
-from collections import Counter
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Protocol
 
 from postsift.address import IP, parse_ip, within
 from postsift.config.schema import Limits, Listener
+from postsift.server.ledger import Tally
 from postsift.server.metrics import Fault, Meters
 
 
@@ -30,35 +32,41 @@ def peer_of(transport: asyncio.BaseTransport) -> IP | None:
 
 
 class Gate:
-    def __init__(self, listener: Listener, limits: Limits, meters: Meters) -> None:
-        self._listener = listener
-        self._limits = limits
+    """`guests` are this worker's. The limits count every worker's, under the listener's `name`."""
+
+    def __init__(self, name: str, tally: Tally, meters: Meters) -> None:
+        self._name = name.encode()
+        self._tally = tally
         self._open = meters.connections
-        self._per_client: Counter[bytes] = Counter()
         self.guests: dict[Guest, bytes] = {}
 
+    def configure(self, listener: Listener, limits: Limits) -> None:
+        self._limits = limits
+        # File permissions guard a Unix socket.
+        self._allows: Callable[[IP | None], bool] = lru_cache(maxsize=256)(
+            lambda peer: bool(listener.listen.path or (peer and within(peer, listener.peers)))
+        )
+
     def admit(self, guest: Guest, peer: IP | None) -> None:
-        """Raise Refused, or count the connection. File permissions guard a Unix socket."""
-        if not self._listener.listen.path and not (peer and within(peer, self._listener.peers)):
+        """Raise Refused, or count the connection."""
+        if not self._allows(peer):
             raise Refused(Fault.PEER, "Not an allowed peer")
-        if len(self.guests) >= self._limits.connections:
+        if not self._tally.take(self._name, 1, self._limits.connections):
             raise Refused(Fault.BUSY, "Too many connections")
         self.guests[guest] = b""
-        self._open.inc()
+        self._open.add(1)
 
     def admit_client(self, guest: Guest, client: IP) -> None:
         """Raise Refused, or charge the connection to a client. An IPv6 /64 is one client."""
-        key = client.packed[:8]
-        if self._per_client[key] >= self._limits.connections_per_client:
+        key = b"%s %s" % (self._name, client.packed[:8])
+        if not self._tally.take(key, 1, self._limits.connections_per_client):
             raise Refused(Fault.BUSY, "Too many connections from your address")
-        self._per_client[key] += 1
         self.guests[guest] = key
 
     def release(self, guest: Guest) -> None:
         key = self.guests.pop(guest, None)
         if key is not None:
-            self._open.dec()
+            self._tally.give_back(self._name, 1)
+            self._open.add(-1)
         if key:
-            self._per_client[key] -= 1
-            if not self._per_client[key]:
-                del self._per_client[key]
+            self._tally.give_back(key, 1)

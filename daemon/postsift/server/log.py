@@ -1,9 +1,13 @@
-"""Write the log: one line per event, as key=value pairs."""
+"""Write the log: one line per event, as key=value pairs or as JSON."""
 
+import json
 import re
 import time
+from functools import lru_cache
+from select import PIPE_BUF
 from typing import TextIO
 
+from postsift.config.schema import LogFormat
 from postsift.terminal import printable
 
 MAX_VALUE_CHARACTERS = 2000
@@ -11,24 +15,45 @@ MAX_VALUE_CHARACTERS = 2000
 _is_bare = re.compile(r"[!#-<>-\[\]-~]+").fullmatch
 
 
-def _quoted(value: str) -> str:
-    if len(value) > MAX_VALUE_CHARACTERS:
-        value = value[:MAX_VALUE_CHARACTERS] + "..."
-    if _is_bare(value):
-        return value
-    return '"' + printable(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+@lru_cache(maxsize=1)
+def _timestamp(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
+
+
+def _quoted(text: str) -> str:
+    return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def _as_text(fields: dict[str, object]) -> str:
+    return " ".join(
+        [f"{k}={t if _is_bare(t := str(v)) else _quoted(t)}" for k, v in fields.items()]
+    )
+
+
+def _as_json(fields: dict[str, object]) -> str:
+    """Bytes that were not UTF-8 are spelled out, since strict readers refuse lone surrogates."""
+    return json.dumps(
+        {k: v if isinstance(v, int | float) else printable(str(v)) for k, v in fields.items()}
+    )
 
 
 class Log:
-    def __init__(self, stream: TextIO) -> None:
+    """A line is one write, short enough that a pipe cannot mix it with another worker's."""
+
+    def __init__(self, stream: TextIO, format: LogFormat = LogFormat.TEXT) -> None:
+        self.format = format
         self._stream = stream
 
-    def __call__(self, event: str, **fields: object) -> None:
+    def __call__(self, event: str, **given: object) -> None:
         """Fields that are None or empty are left out."""
-        line = [time.strftime("time=%Y-%m-%dT%H:%M:%SZ event=", time.gmtime()) + event]
-        line += [f"{k}={_quoted(text)}" for k, v in fields.items() if v and (text := str(v))]
-        try:
-            self._stream.write(" ".join(line) + "\n")
-            self._stream.flush()
+        fields: dict[str, object] = {"time": _timestamp(int(time.time())), "event": event}
+        fields |= {k: v for k, v in given.items() if v is not None and v != ""}
+        spell = _as_json if self.format is LogFormat.JSON else _as_text
+        line, most = spell(fields), MAX_VALUE_CHARACTERS
+        while len(line.encode()) >= PIPE_BUF and most:
+            cut = {k: f"{str(v)[:most]}..." for k, v in fields.items() if len(str(v)) > most}
+            line, most = spell(fields | cut), most // 2
+        try:  # noqa: SIM105 (`suppress` costs a microsecond)
+            self._stream.write(line + "\n")
         except OSError:
             pass  # a full disk or a dead log reader must not hold up mail

@@ -1,19 +1,13 @@
 """Define the Prometheus metrics. Labels come from closed sets, never from mail."""
 
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
+from itertools import accumulate, product
+from typing import Literal, NamedTuple
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Gauge,
-    Histogram,
-    ProcessCollector,
-    disable_created_metrics,
-    generate_latest,
-)
-
-import filterlib
 from postsift.config.schema import Kind
+from postsift.server.ledger import Ledger
 from postsift.verdict import Action
 
 _SCORES = (-10, -5, -2.5, 0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12.5, 15, 20, 30)
@@ -40,52 +34,99 @@ class Fault(StrEnum):
     INTERNAL = "internal"
 
 
-class Metrics:
-    def __init__(self, model: filterlib.Model) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._registry = r = CollectorRegistry()
-        ProcessCollector(registry=r)
-        by = ["frontend"]
-        self.messages = Counter(
-            "postsift_messages", "Messages, by what became of them.", [*by, "action"], registry=r
-        )
-        self.errors = Counter(
-            "postsift_errors", "Faults and refused connections.", [*by, "kind"], registry=r
-        )
-        self.connections = Gauge("postsift_open_connections", "Open connections.", by, registry=r)
-        self.score = Histogram(
-            "postsift_score", "The model's scores.", by, buckets=_SCORES, registry=r
-        )
-        self.scan = Histogram(
-            "postsift_scan_seconds",
-            "Time to judge a message.",
-            by,
-            buckets=_SCAN_SECONDS,
-            registry=r,
-        )
-        self.relay = Histogram(
-            "postsift_relay_seconds",
-            "Time from DATA to the next hop's last reply.",
-            by,
-            buckets=_RELAY_SECONDS,
-            registry=r,
-        )
-        in_use = Gauge("postsift_model_info", "The model in use.", ["id", "recipe"], registry=r)
-        in_use.labels(model.id, model.recipe).set(1)
+class Family(NamedTuple):
+    type: Literal["counter", "gauge", "histogram"]
+    help: str
+    labels: Mapping[str, Sequence[str]] = {}  # the first is `frontend`, if it has that label
+    bounds: Sequence[float] = ()  # of a histogram's buckets
 
-    def render(self) -> bytes:
-        return generate_latest(self._registry)
+
+_ALL = {"frontend": [*Kind]}
+_MAIL = {"frontend": [kind for kind in Kind if kind is not Kind.METRICS]}
+_PROXIES = {"frontend": [Kind.SMTP, Kind.LMTP]}
+
+FAMILIES = {
+    "messages": Family(
+        "counter", "Messages, by what became of them.", {**_MAIL, "action": [*Action, *Undelivered]}
+    ),
+    "errors": Family("counter", "Faults and refused connections.", {**_ALL, "kind": [*Fault]}),
+    "open_connections": Family("gauge", "Open connections.", _ALL),
+    "score": Family("histogram", "The model's scores.", _MAIL, _SCORES),
+    "scan_seconds": Family("histogram", "Time to judge a message.", _MAIL, _SCAN_SECONDS),
+    "relay_seconds": Family(
+        "histogram", "Time from DATA to the next hop's last reply.", _PROXIES, _RELAY_SECONDS
+    ),
+    "workers": Family("gauge", "Workers that are serving."),
+    "worker_restarts": Family("counter", "Workers that died or stalled and were replaced."),
+    "reloads": Family("counter", "Reloads of settings or model.", {"result": ["ok", "refused"]}),
+}
+
+
+class Series:
+    """This process's share of one series. A histogram's rows are its sum, then its buckets."""
+
+    def __init__(self, ledger: Ledger, row: int, bounds: Sequence[float]) -> None:
+        self._cells, self._step = ledger.cells, ledger.columns
+        self._index = ledger.index(row)
+        self._bounds = bounds
+
+    def add(self, amount: float = 1) -> None:
+        self._cells[self._index] += amount
+
+    def observe(self, value: float) -> None:
+        self._cells[self._index] += value
+        self._cells[self._index + (1 + bisect_left(self._bounds, value)) * self._step] += 1
+
+
+class Metrics:
+    """Every series has its place from the start. Counts outlive the worker that made them."""
+
+    def __init__(self, columns: int = 1) -> None:
+        self._rows: dict[str, dict[tuple[str, ...], slice]] = {name: {} for name in FAMILIES}
+        end = 0
+        for name, family in FAMILIES.items():
+            for labels in product(*family.labels.values()):
+                start, end = end, end + (len(family.bounds) + 2 if family.bounds else 1)
+                self._rows[name][labels] = slice(start, end)
+        self._pid_row = end
+        self.ledger = Ledger(end + 1, columns)
+
+    def series(self, name: str, *labels: str) -> Series:
+        return Series(self.ledger, self._rows[name][labels].start, FAMILIES[name].bounds)
+
+    def totals(self, name: str) -> Iterator[tuple[tuple[str, ...], float, list[float]]]:
+        """Each series' labels, its value or sum, and a histogram's cumulative buckets."""
+        for labels, rows in self._rows[name].items():
+            value, *buckets = map(self.ledger.total, range(rows.start, rows.stop))
+            yield labels, value, [*accumulate(buckets)]
+
+    def enter(self, column: int, pid: int) -> None:
+        """Take a column for this process, before binding any series."""
+        self.ledger.column = column
+        self.ledger.cells[self.ledger.index(self._pid_row)] = pid
+
+    def pids(self) -> list[int]:
+        """The process in each column, or 0."""
+        return [int(pid) for pid in self.ledger.cells[self._pid_row * self.ledger.columns :]]
+
+    def bury(self, column: int) -> None:
+        """Zero the gauges of a dead worker."""
+        self.ledger.clear(column, slice(self._pid_row, None))
+        for name, family in FAMILIES.items():
+            for rows in self._rows[name].values() if family.type == "gauge" else ():
+                self.ledger.clear(column, rows)
 
 
 class Meters:
-    """One front end's series, bound once. They exist from the start, so rates begin at zero."""
+    """One front end's series, bound once."""
 
     def __init__(self, metrics: Metrics, kind: Kind) -> None:
-        self.errors = {fault: metrics.errors.labels(kind, fault) for fault in Fault}
-        self.connections = metrics.connections.labels(kind)
-        if kind is not Kind.METRICS:
-            self.messages = {a: metrics.messages.labels(kind, a) for a in (*Action, *Undelivered)}
-            self.score = metrics.score.labels(kind)
-            self.scan = metrics.scan.labels(kind)
-        if kind in (Kind.SMTP, Kind.LMTP):
-            self.relay = metrics.relay.labels(kind)
+        series = metrics.series
+        self.errors = {fault: series("errors", kind, fault) for fault in Fault}
+        self.connections = series("open_connections", kind)
+        if kind in _MAIL["frontend"]:
+            self.messages = {a: series("messages", kind, a) for a in (*Action, *Undelivered)}
+            self.score = series("score", kind)
+            self.scan = series("scan_seconds", kind)
+        if kind in _PROXIES["frontend"]:
+            self.relay = series("relay_seconds", kind)

@@ -42,7 +42,9 @@ class MonitorConnection(Connection):
         if method not in (b"GET", b"HEAD"):
             return _response(HTTPStatus.NOT_IMPLEMENTED)
         if path == b"/metrics":
-            return _response(HTTPStatus.OK, shared.metrics.render(), _EXPOSITION)
+            from postsift.server.exposition import render  # slow to import
+
+            return _response(HTTPStatus.OK, render(shared), _EXPOSITION)
         if path == b"/readyz" and shared.stopping:
             return _response(HTTPStatus.SERVICE_UNAVAILABLE)
         return _response(

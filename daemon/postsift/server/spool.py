@@ -5,6 +5,8 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO
 
+from postsift.server.ledger import Tally
+
 MEMORY_BYTES = 128 * 1024
 CHUNK_BYTES = 256 * 1024
 
@@ -12,8 +14,20 @@ CHUNK_BYTES = 256 * 1024
 class Space:
     """The disk space that the spools of a daemon share."""
 
-    def __init__(self, free_bytes: int) -> None:
-        self.free_bytes = free_bytes
+    def __init__(self, max_bytes: int, tally: Tally | None = None) -> None:
+        self.max_bytes = max_bytes
+        self._tally = tally or Tally()
+
+    @property
+    def used_bytes(self) -> float:
+        return self._tally.used("spool")
+
+    def take(self, size: int) -> None:
+        if not self._tally.take("spool", size, self.max_bytes):
+            raise OSError("limits.spool_bytes is used up")
+
+    def give_back(self, size: int) -> None:
+        self._tally.give_back("spool", size)
 
 
 class Spool:
@@ -22,7 +36,7 @@ class Spool:
     def __init__(self, max_bytes: int, space: Space) -> None:
         self.size = 0
         self.failure = ""  # why the message could not be stored
-        self._max_bytes = max_bytes
+        self.max_bytes = max_bytes
         self._space = space
         self._taken = 0
         # The message is `_memory`, followed by the file from `_offset`.
@@ -32,7 +46,7 @@ class Spool:
 
     @property
     def too_large(self) -> bool:
-        return self.size > self._max_bytes
+        return self.size > self.max_bytes
 
     @property
     def on_disk(self) -> bool:
@@ -40,7 +54,7 @@ class Spool:
 
     def write(self, data: bytes) -> None:
         self.size += len(data)
-        if self.failure or self.size > self._max_bytes:
+        if self.failure or self.size > self.max_bytes:
             return
         self._memory += data
         if self.size > MEMORY_BYTES:
@@ -51,10 +65,7 @@ class Spool:
                 self.close()
 
     def _flush(self) -> None:
-        needed = self.size - self._taken
-        if needed > self._space.free_bytes:
-            raise OSError("limits.spool_bytes is used up")
-        self._space.free_bytes -= needed
+        self._space.take(self.size - self._taken)
         self._taken = self.size
         self._file = self._file or tempfile.TemporaryFile(prefix="postsift-")  # noqa: SIM115
         self._file.write(self._memory)
@@ -94,5 +105,6 @@ class Spool:
         if self._file:
             with contextlib.suppress(OSError):  # on a full disk, closing tries the write again
                 self._file.close()
-        self._space.free_bytes += self._taken
-        self._taken = 0
+        if self._taken:
+            self._space.give_back(self._taken)
+            self._taken = 0

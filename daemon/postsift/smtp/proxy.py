@@ -2,12 +2,9 @@
 
 There is no queue: the final dot is answered 250 only after the next hop has answered it so."""
 
-import asyncio
 import contextlib
 import re
-import ssl
 import time
-from collections.abc import Callable
 from functools import partial
 
 from postsift.address import parse_ip
@@ -31,7 +28,7 @@ from postsift.smtp.next_hop import NextHop
 from postsift.smtp.paths import Path, parse_path
 from postsift.smtp.reply import RelayError, Reply
 from postsift.smtp.session import Session
-from postsift.smtp.tls import Certificate, relay_context
+from postsift.smtp.tls import Tls
 from postsift.verdict import Action
 
 # The next hop hears nothing while a message arrives, and would time out on a slow one.
@@ -47,11 +44,9 @@ _is_helo_name = re.compile(r"[^\x00-\x1f\x7f]+").fullmatch
 class SmtpProxy(Session):
     verbs: tuple[str, ...] = (*_COMMON_VERBS, "EHLO", "HELO", "XCLIENT")
 
-    def __init__(
-        self, frontend: Frontend, certificate: Certificate | None, relay_tls: ssl.SSLContext | None
-    ) -> None:
-        super().__init__(frontend, certificate)
-        self._relay_tls = relay_tls
+    def __init__(self, frontend: Frontend, tls: Tls) -> None:
+        super().__init__(frontend, tls.certificate)
+        self._relay_tls = tls.relay
         self._hop: NextHop | None = None
         self._hop_failure = ""  # why the next hop could not be reached at EHLO
         self._helo = ""
@@ -390,7 +385,7 @@ class SmtpProxy(Session):
             failure = ""
         except RelayError as error:
             self._drop_hop()
-            self.frontend.meters.errors[Fault.RELAY].inc()
+            self.frontend.meters.errors[Fault.RELAY].add()
             failure = f"{self.listener.relay}: {error}"
         finally:
             self._record_delivery(scan, envelope, replies, failure, time.perf_counter() - start)
@@ -407,7 +402,7 @@ class SmtpProxy(Session):
             scan,
             envelope,
             undelivered,
-            relay_ms=f"{seconds * 1000:.2f}",
+            relay_ms=round(seconds * 1000, 2),
             reply="; ".join(map(str, replies)),
             error=failure,
         )
@@ -418,14 +413,3 @@ class LmtpProxy(SmtpProxy):
 
     async def smtp_LHLO(self, hostname: str) -> None:
         await self._greet(hostname, extended=True)
-
-
-def proxy_factory(frontend: Frontend) -> Callable[[], asyncio.BaseProtocol]:
-    """Raise UsageError if a certificate cannot be loaded."""
-    listener = frontend.listener
-    return partial(
-        LmtpProxy if listener.kind is Kind.LMTP else SmtpProxy,
-        frontend,
-        Certificate(frontend, listener.tls_certificate) if listener.tls_certificate else None,
-        relay_context(frontend) if listener.relay_tls else None,
-    )

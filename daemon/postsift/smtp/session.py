@@ -170,7 +170,7 @@ class Session(SMTP):
         if not self._certificate or self.is_secure or self.in_flight:
             await self.push("503 5.5.1 STARTTLS is not available now")
             return
-        self.tls_context = self._certificate.context()
+        self.tls_context = self._certificate.context(self.frontend)
         await super().smtp_STARTTLS(arg)
         # asyncio reports no loss of a connection that we closed during the handshake.
         if self._writer.transport.is_closing():

@@ -2,7 +2,9 @@
 
 import ssl
 from pathlib import Path
+from typing import NamedTuple
 
+from postsift.config.schema import Listener
 from postsift.errors import UsageError
 from postsift.server.frontend import Frontend
 from postsift.server.metrics import Fault
@@ -11,24 +13,23 @@ from postsift.server.metrics import Fault
 class Certificate:
     """A listener's certificate, read again whenever its files change."""
 
-    def __init__(self, frontend: Frontend, chain: Path) -> None:
-        self._frontend = frontend
-        self._files = (chain, frontend.listener.tls_key or chain)
+    def __init__(self, listener: Listener, chain: Path) -> None:
+        self._files = (chain, listener.tls_key or chain)
         try:
             self._stamp = self._read_stamp()
             self._context = self._load()
         except OSError as error:
-            raise UsageError(f"{frontend.listener}: {self._explain(error)}") from None
+            raise UsageError(f"{listener}: {self._explain(error)}") from None
 
-    def context(self) -> ssl.SSLContext:
+    def context(self, frontend: Frontend) -> ssl.SSLContext:
         """While a renewal is half written or broken, the last good certificate stays in use."""
         try:
             if (stamp := self._read_stamp()) != self._stamp:
                 self._stamp = stamp
                 self._context = self._load()
-                self._frontend.shared.log("certificate", file=self._files[0])
+                frontend.shared.log("certificate", file=self._files[0])
         except OSError as error:
-            self._frontend.report(Fault.TLS, self._explain(error))
+            frontend.report(Fault.TLS, self._explain(error))
         return self._context
 
     def _read_stamp(self) -> list[tuple[int, int, int]]:
@@ -44,9 +45,21 @@ class Certificate:
         return f"cannot load tls_certificate {chain} with tls_key {key}: {error}"
 
 
-def relay_context(frontend: Frontend) -> ssl.SSLContext:
+class Tls(NamedTuple):
+    certificate: Certificate | None
+    relay: ssl.SSLContext | None
+
+
+def load_tls(listener: Listener) -> Tls:
+    """Raise UsageError if a file cannot be loaded."""
+    return Tls(
+        Certificate(listener, listener.tls_certificate) if listener.tls_certificate else None,
+        _relay_context(listener) if listener.relay_tls else None,
+    )
+
+
+def _relay_context(listener: Listener) -> ssl.SSLContext:
     """A context that verifies the next hop's chain and name."""
-    listener = frontend.listener
     try:
         return ssl.create_default_context(cafile=listener.relay_tls_ca)
     except OSError as error:

@@ -1,0 +1,163 @@
+"""Fork the workers, pass them orders, and replace those that die or stall."""
+
+import contextlib
+import gc
+import os
+import selectors
+import signal
+import socket
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from postsift.faults import locate
+from postsift.server import worker
+from postsift.server.frontend import Accounts
+from postsift.server.log import Log
+
+# The least time between two starts in one place, so that a crash loop stays slow.
+RESTART_SECONDS = 0.25
+
+
+@dataclass
+class _Member:
+    number: int
+    pid: int
+    channel: socket.socket
+    unfinished: int = 1  # reloads; its start counts as one
+    silent_seconds: float = 0.0
+
+
+class Crew:
+    def __init__(self, size: int, log: Log, work: Callable[[socket.socket], None]) -> None:
+        """`work` is what a fork runs, given its channel."""
+        self.accounts = Accounts(size)
+        self.abandoned = 0
+        self.losses = 0
+        self.members: dict[int, _Member] = {}
+        self._size = size
+        self._log = log
+        self._work = work
+        self._stopping = False
+        self._due = [0.0] * size
+        self._selector = selectors.PollSelector()  # it has no descriptor for a fork to inherit
+        self._alarm, self._ringer = socket.socketpair()
+        self._ringer.setblocking(False)
+        signal.set_wakeup_fd(self._ringer.fileno(), warn_on_full_buffer=False)
+        self._selector.register(self._alarm, selectors.EVENT_READ)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether every worker serves, with the latest reload."""
+        members = self.members.values()
+        return len(members) == self._size and not any(member.unfinished for member in members)
+
+    def fill(self) -> None:
+        for number in range(self._size):
+            if number not in self.members and time.monotonic() >= self._due[number]:
+                self._due[number] = time.monotonic() + RESTART_SECONDS
+                try:
+                    self._start(number)
+                except OSError as error:
+                    self.losses += 1
+                    self._log("worker_lost", worker=number, reason=f"cannot start: {error}")
+
+    def _start(self, number: int) -> None:
+        ours, theirs = socket.socketpair()
+        with contextlib.ExitStack() as undo, theirs:
+            undo.enter_context(ours)
+            signal.pthread_sigmask(signal.SIG_BLOCK, worker.SIGNALS)
+            try:
+                if not (pid := os.fork()):
+                    self._become_worker(number, ours, theirs)
+            finally:
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, worker.SIGNALS)
+            undo.pop_all()
+        ours.setblocking(False)
+        self.members[number] = member = _Member(number, pid, ours)
+        self._selector.register(ours, selectors.EVENT_READ, member)
+        self._log("worker_started", worker=number, pid=pid)
+
+    def _become_worker(self, number: int, ours: socket.socket, theirs: socket.socket) -> None:
+        """Never return: the callers' clean-up is the supervisor's alone."""
+        try:
+            gc.freeze()  # or a collection would write to, and so copy, every inherited object
+            signal.set_wakeup_fd(-1)
+            # Only the supervisor may hold these ends, so that its death closes them.
+            for sock in (
+                ours,
+                self._alarm,
+                self._ringer,
+                *(m.channel for m in self.members.values()),
+            ):
+                sock.close()
+            self.accounts.enter(1 + number)
+            self._work(theirs)
+            os._exit(0)
+        except BaseException as error:
+            self._log("error", kind="internal", worker=number, detail=locate(error))
+        finally:
+            os._exit(1)
+
+    def listen(self, seconds: float) -> None:
+        """Wait for a signal or for word from a worker."""
+        for key, _ in self._selector.select(seconds):
+            if key.data:
+                self._hear(key.data)
+            else:
+                self._alarm.recv(4096)
+
+    def _hear(self, member: _Member) -> None:
+        try:
+            words = member.channel.recv(4096)
+        except ConnectionResetError:
+            words = b""
+        member.silent_seconds = 0.0
+        member.unfinished -= words.count(worker.RELOAD) + words.count(worker.SWAP_MODEL)
+        self.abandoned += words.count(worker.ABANDONED)
+        if not words:
+            self._bury(member)
+
+    def _bury(self, member: _Member, reason: str = "") -> None:
+        code = os.waitstatus_to_exitcode(os.waitpid(member.pid, 0)[1])
+        self._selector.unregister(member.channel)
+        member.channel.close()
+        del self.members[member.number]
+        self.accounts.bury(1 + member.number)
+        if code or not self._stopping:
+            self.losses += 1
+            self.accounts.metrics.series("worker_restarts").add()
+            reason = reason or (f"signal {-code}" if code < 0 else f"exit status {code}")
+            self._log("worker_lost", worker=member.number, pid=member.pid, reason=reason)
+
+    def _dismiss(self, member: _Member, reason: str) -> None:
+        os.kill(member.pid, signal.SIGKILL)
+        self._bury(member, reason)
+
+    def _send(self, member: _Member, order: bytes, descriptors: Sequence[int] = ()) -> None:
+        try:
+            socket.send_fds(member.channel, [order], descriptors)
+        except ConnectionError:
+            pass  # `listen` will find it dead
+        except OSError as error:
+            self._dismiss(member, f"it takes no orders: {error}")
+
+    def check(self, seconds: float, stall_seconds: float) -> None:
+        """Call it every `seconds`. Counting calls, not time, forgives a pause of the machine."""
+        for member in [*self.members.values()]:
+            silence = member.silent_seconds
+            member.silent_seconds += seconds
+            if not silence:
+                self._send(member, worker.PING)
+            elif silence >= stall_seconds:
+                self._dismiss(member, "stalled")
+
+    def reload(self, order: bytes, descriptors: Sequence[int]) -> None:
+        for member in [*self.members.values()]:
+            member.unfinished += 1
+            self._send(member, order, descriptors)
+
+    def stop(self) -> None:
+        self._stopping = True
+        for member in [*self.members.values()]:
+            self._send(member, worker.STOP)
