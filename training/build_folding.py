@@ -65,12 +65,12 @@ def is_han(char: str) -> bool:
 def fold(char: str) -> tuple[str, Kind]:
     category = unicodedata.category(char)
     if char.isspace():
-        return " ", Kind.SPACE
+        return "\0", Kind.SPACE
     if category in ("Cc", "Cf", "Cs", "Mn", "Me") or char in FILLERS:
-        return " ", Kind.UNSEEN
+        return "\0", Kind.UNSEEN
     char = plain_form(char)
     if char.isspace():
-        return " ", Kind.SPACE
+        return "\0", Kind.SPACE
     if is_han(char):
         return char, Kind.HAN
     if char.isdecimal():
@@ -83,7 +83,7 @@ def fold(char: str) -> tuple[str, Kind]:
 
 
 def main() -> None:
-    folded = [fold(chr(code)) for code in range(CODE_POINTS - 1)] + [(" ", Kind.UNSEEN)]
+    folded = [fold(chr(code)) for code in range(CODE_POINTS - 1)] + [("\0", Kind.UNSEEN)]
     codes = np.array([ord(char) for char, _ in folded], np.int32)
     # Most characters fold to themselves, so the differences compress well.
     shift = codes - np.arange(CODE_POINTS, dtype=np.int32)

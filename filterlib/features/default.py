@@ -10,14 +10,14 @@ import numpy as np
 import rjieba
 from numpy.typing import NDArray
 
-from filterlib.features import disguise, evidence, structure, tokens
+from filterlib.features import disguise, evidence, structure
 from filterlib.features.recipe import FRAME_BIT, Features, Recipe, key_of, keys_of
-from filterlib.features.tokens import HAN, SPACE, SYMBOL
+from filterlib.features.tokens import HAN, SYMBOL, tokenise
 from filterlib.reading.message import Message
 
 SEGMENTED_CHARS = 200
 
-_ONE, _FRAME_BIT = np.uint64(1), np.uint64(FRAME_BIT)
+_ONE = np.uint64(1)
 _PAIR_MULTIPLIER = np.uint64(0xD6E8FEB86659FD93)
 # Brings the three ratios to the range of the counts before the logarithm.
 _STRUCTURE_SCALE = np.array([1, 1, 1, 1, 1, 20, 5, 50])
@@ -41,24 +41,23 @@ class DefaultRecipe(Recipe):
 
     def extract(self, message: Message) -> Features:
         fields = _Fields(message)
-        words = tokens.hash_runs(fields.characters.codes, fields.edges)
-        shapes = tokens.hash_runs(fields.characters.kinds, fields.edges)
-        text, frame = (
-            [terms ^ _salt(label) if label else terms for label, terms in families]
-            for families in fields.terms(words, shapes, _pair_keys, keys_of)
-        )
-        keys = np.concatenate(text + frame)
+        text, frame = fields.terms(*fields.tokens.hashes(), _pair_keys, keys_of)
+        labels, families = zip(*text, *frame, strict=True)
+        keys = np.concatenate(families)
         keys >>= _ONE
-        keys[sum(map(len, text)) :] |= _FRAME_BIT
+        keys ^= _salts(labels, len(text)).repeat(list(map(len, families)))
         return Features(keys, np.log1p(structure.measure(fields.body) * _STRUCTURE_SCALE))
 
     def describe(self, message: Message) -> dict[int, str]:
         """Runs the steps of `extract` on the tokens' spellings in place of their hashes."""
         fields = _Fields(message)
-        written = fields.characters.written.tobytes().decode("utf-32-le")
-        shape = "".join(_SHAPE_LETTERS[kind] for kind in fields.characters.kinds)
-        spans = list(pairwise(fields.edges))
-        words, shapes = (_strings([text[a:b] for a, b in spans]) for text in (written, shape))
+        written = fields.tokens.written.tobytes().decode("utf-32-le")
+        shape = "".join(_SHAPE_LETTERS[kind] for kind in fields.tokens.kinds)
+        spans = list(pairwise([*fields.tokens.starts, len(shape)]))
+        shapes = _strings([shape[start:end].rstrip() for start, end in spans])
+        words = _strings(
+            [written[at : at + len(s)] for (at, _), s in zip(spans, shapes, strict=True)]
+        )
         names = [
             f"{label}: {term}" if label else term
             for label, terms in chain(*fields.terms(words, shapes, _pair_names, _strings))
@@ -82,15 +81,9 @@ class _Fields:
             self.body,
         )
         self.written = "\n".join(fields)
-        self.characters = tokens.fold(self.written)
-        self.edges = tokens.edges(self.characters.kinds)
-        self.kinds = self.characters.kinds.take(self.edges[:-1])
-        self.printed = (self.kinds > SPACE).nonzero()[0]
-        # Where each field but the last ends: in the text, after folding, then among tokens.
         ends = list(accumulate([len(field) + 1 for field in fields[:-1]]))
-        folded_ends = self.characters.positions.searchsorted(ends)
-        self.prose = slice(folded_ends[-2], None)  # The Subject and the body.
-        self.field_ends = self.edges.take(self.printed).searchsorted(folded_ends).tolist()
+        self.tokens = tokenise(self.written, ends)
+        self.prose = slice(self.tokens.marks[-2], None)  # The Subject and the body.
 
     def terms(
         self,
@@ -100,10 +93,10 @@ class _Fields:
         phrases: Callable[[list[str]], Array],
     ) -> tuple[Families, Families]:
         """List the terms of the text and of the frame, given a word and a shape for each token."""
-        name_end, files_end, links_end, subject_end = self.field_ends
-        words = words.take(self.printed)
-        is_symbol = self.kinds.take(self.printed) == SYMBOL
-        shapes = np.where(is_symbol, words, shapes.take(self.printed))
+        _, _, kinds, starts, marks = self.tokens
+        name_end, files_end, links_end, subject_end = starts.searchsorted(marks).tolist()
+        is_symbol = kinds.take(starts) == SYMBOL
+        np.putmask(shapes, is_symbol, words)
         shape_pairs = pair(shapes)
         prose, is_symbol = words[links_end:], is_symbol[links_end:]
         text = [
@@ -136,8 +129,10 @@ class _Fields:
         """A Chinese word of one or two characters is among the tokens or their pairs already."""
         if self.written.isascii():
             return []
-        han = (self.characters.kinds[self.prose] == HAN).nonzero()[0][:SEGMENTED_CHARS]
-        cut = rjieba.cut(self.characters.text(han + self.prose.start), hmm=False)
+        han = (self.tokens.kinds[self.prose] == HAN).nonzero()[0][:SEGMENTED_CHARS]
+        if len(han) < 3:
+            return []
+        cut = rjieba.cut(self.tokens.text(han + self.prose.start), hmm=False)
         return [word for word in cut if len(word) > 2]
 
     def _evidence(self) -> list[str]:
@@ -146,14 +141,17 @@ class _Fields:
             *evidence.of_links(self.message),
             *evidence.of_attachments(self.message),
             *evidence.of_layout(self.message),
-            *evidence.of_handles(self.characters.text(self.prose)),
-            *disguise.signs(self.written, self.kinds),
+            *evidence.of_handles(self.tokens.text(self.prose)),
+            *disguise.signs(self.written, self.tokens.kinds),
         ]
 
 
 @functools.cache
-def _salt(label: str) -> np.uint64:
-    return np.uint64(key_of(label))
+def _salts(labels: tuple[str, ...], in_text: int) -> Array:
+    """What sets each family's keys apart. The first `in_text` are the text's."""
+    salts = np.array([key_of(label) >> 1 if label else 0 for label in labels], np.uint64)
+    salts[in_text:] |= np.uint64(FRAME_BIT)
+    return salts
 
 
 def _strings(strings: list[str]) -> Array:

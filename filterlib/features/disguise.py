@@ -24,14 +24,14 @@ _PHRASES = {
     "mixed": "disguise: look-alike letters inside words",
     "styled": "disguise: mathematical or circled letters",
 }
-_SEPARATORS_ALIKE = bytes.maketrans(bytes([SYMBOL]), bytes([SPACE]))
-_SPACED_OUT = bytes([HAN, SPACE] * 8)
+_HAN, _SPACE, _SYMBOL = (re.escape(bytes([kind])) for kind in (HAN, SPACE, SYMBOL))
+_SPACED_OUT = re.compile(b"%b(?:%b++|%b++)" % (_HAN, _SPACE, _SYMBOL) * 8)
 
 
-def signs(text: str, token_kinds: NDArray[np.uint8]) -> Iterator[str]:
+def signs(text: str, kinds: NDArray[np.uint8]) -> Iterator[str]:
     if text.isascii():
         return
     for sign in dict.fromkeys(match.lastgroup for match in _SIGNS.finditer(text)):
         yield _PHRASES[str(sign)]
-    if _SPACED_OUT in token_kinds.tobytes().translate(_SEPARATORS_ALIKE):
+    if _SPACED_OUT.search(kinds.tobytes()):
         yield "disguise: Han characters set apart"

@@ -40,10 +40,10 @@ _RUNS_CODE = frozenset(
     "ace arj bat cab chm cmd com exe hta htm html img iso jar js lnk msi one pif r00 scr "
     "shtml svg uue vbs wsf xhtml".split()
 )
-# Handles are matched on folded text: lower case, with every digit a 0.
+# Handles are matched on folded text: lower case, with every digit "0" and every space NUL.
 _HANDLE = re.compile(
     r"(微信|薇信|威信|徽信|加微|加v|vx|wx|wechat|qq|扣扣|whatsapp|telegram|skype)"
-    r"[号群同步 :]{0,5}\+?[a-z]{0,12}0{5}"
+    r"[号群同步\0:]{0,5}\+?[a-z]{0,12}0{5}"
 )
 # Not <font>, <style> or <table>: old corpora hold those mostly in spam, and all mail has them now.
 _NOTABLE_TAGS = frozenset("area base form iframe input marquee object script svg".split())
@@ -100,6 +100,8 @@ def of_sender(message: Message) -> Iterator[str]:
 
 
 def of_links(message: Message) -> Iterator[str]:
+    if not message.links:
+        return
     sender, _ = site(message.sender.domain)
     owners = set()
     for target, text in dict.fromkeys(message.links[:LINKS_JUDGED]):
@@ -142,14 +144,20 @@ def link_words(message: Message) -> str:
 
     Left out are the sender's own name, public suffixes, and any address that a link carries.
     """
+    if not message.links:
+        return ""
     sender, _ = site(message.sender.domain)
     words: list[str] = []
     for target in dict.fromkeys([link.target[:100] for link in message.links[:8]]):
         if url := _TARGET.match(target):
             owner, suffix = site(url[2])
             host = "" if owner == sender else url[2].removesuffix(suffix)
-            words += host, _CARRIED_ADDRESS.sub("", url[4] + url[5])
+            words += host, _without_carried_address(url[4] + url[5])
     return " ".join(words)
+
+
+def _without_carried_address(path: str) -> str:
+    return _CARRIED_ADDRESS.sub("", path) if "@" in path or "%40" in path else path
 
 
 def of_attachments(message: Message) -> Iterator[str]:

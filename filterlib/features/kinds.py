@@ -9,8 +9,8 @@ CODE_POINTS = 0x30000
 class Kind(IntEnum):
     """The order matters: from `HAN` on a character is text, and from `DIGIT` on it joins words."""
 
-    UNSEEN = 0  # Zero-width characters, controls and accents.
-    SPACE = 1
+    SPACE = 0  # Zero, like its folded code, so that it adds nothing to a hash.
+    UNSEEN = 1  # Zero-width characters, controls and accents.
     SYMBOL = 2
     HAN = 3
     SYLLABLE = 4  # Kana, Hangul, Thai: like Han, a token each.

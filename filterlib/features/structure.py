@@ -1,5 +1,7 @@
 """The paper's eight structural features."""
 
+import re
+
 import numpy as np
 
 from filterlib.features.recipe import Floats
@@ -15,11 +17,13 @@ NAMES = (
     "indent spaces per character",
 )
 
-_SPACES = " \t\u00a0\u3000"
-_SPACE, _STOP, _CONTENT = 0, 1, 2
-_CLASSES = np.full(0x10001, _CONTENT, np.uint8)
-_CLASSES[[ord(c) for c in _SPACES]] = _SPACE
-_CLASSES[[ord(c) for c in "。！？.!?\n"]] = _STOP
+# Text is measured as a string of classes: a space, a line end, a stop, or "x" for the rest.
+_CLASSES = np.full(0x10001, ord("x"), np.uint8)
+_CLASSES[[ord(c) for c in " \t\u00a0\u3000"]] = ord(" ")
+_CLASSES[[ord(c) for c in "。！？.!?"]] = ord(".")
+_CLASSES[ord("\n")] = ord("\n")
+_SENTENCE_END = bytes.maketrans(b"\n", b".")
+_INDENT = re.compile(rb"\n( ++)[x.]")
 
 
 def measure(text: str) -> Floats:
@@ -27,19 +31,18 @@ def measure(text: str) -> Floats:
 
     Line ends are LF, and are not counted as characters.
     """
-    lines = text.split("\n")
-    characters = len(text) - len(lines) + 1
+    codes = np.frombuffer(f"\n{text}\n".encode("utf-32-le"), np.uint32)
+    classes = _CLASSES.take(codes, mode="clip").tobytes()
+    unspaced = classes.translate(None, b" ")
+    all_lines = unspaced.split(b"\n")
+    lines = len(all_lines) - 2
+    characters = len(text) - lines + 1
     if not characters:
         return np.zeros(len(NAMES))
-    paragraphs = indent = 0
-    for line in lines:
-        if content := line.lstrip(_SPACES):
-            paragraphs += 1
-            indent += len(line) - len(content)
-    codes = np.frombuffer((text + "\n").encode("utf-32-le"), np.uint32)
-    classes = _CLASSES.take(codes, mode="clip").tobytes().translate(None, bytes([_SPACE]))
-    sentences = classes.count(bytes([_CONTENT, _STOP]))
-    spaces = len(codes) - len(classes)
+    paragraphs = len(all_lines) - all_lines.count(b"")
+    sentences = unspaced.translate(_SENTENCE_END).count(b"x.")
+    spaces = len(classes) - len(unspaced)
+    indent = len(b"".join(_INDENT.findall(classes)))
     return np.array(
         [
             characters,
@@ -48,7 +51,7 @@ def measure(text: str) -> Floats:
             characters / max(sentences, 1),
             characters / max(paragraphs, 1),
             spaces / characters,
-            1 - paragraphs / len(lines),
+            1 - paragraphs / lines,
             indent / characters,
         ]
     )

@@ -31,42 +31,50 @@ _FOLDED, _KINDS = _load_folding()
 _POWERS = _powers(_BASE)
 _INVERSE_POWERS = _powers(pow(_BASE, -1, 2**64)) * np.uint64(_BASE)  # Spreads one-letter tokens.
 # Plain ints: numpy compares with these several times faster than with enum members.
-UNSEEN, SPACE, SYMBOL, HAN, SYLLABLE, DIGIT, LOWER, UPPER = map(int, Kind)
+SPACE, UNSEEN, SYMBOL, HAN, SYLLABLE, DIGIT, LOWER, UPPER = map(int, Kind)
 
 
-class Characters(NamedTuple):
+def _starts_token(before: int, kind: int) -> bool:
+    joined = min(before, DIGIT) == min(kind, DIGIT) and kind not in (HAN, SYLLABLE)
+    return kind != SPACE and not joined
+
+
+# For `bytes.translate`, by the two kinds packed as `before * 8 + kind`.
+_STARTS_TOKEN = bytes(_starts_token(*divmod(pair % 64, 8)) for pair in range(256))
+_EIGHT = np.uint8(8)
+
+
+class Tokens(NamedTuple):
     """Folded text, less the characters that are drawn as nothing."""
 
     written: NDArray[np.uint32]
-    codes: NDArray[np.uint32]
+    codes: NDArray[np.uint32]  # A space is 0.
     kinds: NDArray[np.uint8]
-    positions: Indices  # Where each one stood in the text.
+    starts: Indices  # A token runs to the next start, less the spaces before that.
+    marks: list[int]  # Where the given places in the text have moved to.
 
     def text(self, which: Indices | slice) -> str:
         return self.codes[which].tobytes().decode("utf-32-le")
 
+    def hashes(self) -> tuple[Keys, Keys]:
+        """Hash each token's characters, and its shape: the kinds of its characters."""
+        both = np.empty((2, len(self.codes)), np.uint64)
+        both[0], both[1] = self.codes, self.kinds
+        both *= _POWERS[: len(self.codes)]
+        sums = np.add.reduceat(both, self.starts, axis=1)
+        sums *= _INVERSE_POWERS.take(self.starts)
+        return sums[0], sums[1]
 
-def fold(text: str) -> Characters:
+
+def tokenise(text: str, marks: list[int]) -> Tokens:
     written = np.frombuffer(text.encode("utf-32-le"), np.uint32)
-    kinds = _KINDS.take(written, mode="clip")
-    positions = kinds.nonzero()[0]
-    if len(positions) < len(written):
-        written, kinds = written.take(positions), kinds.take(positions)
-    return Characters(written, _FOLDED.take(written, mode="clip"), kinds, positions)
-
-
-def edges(kinds: NDArray[np.uint8]) -> Indices:
-    """Where each token or run of spaces starts, and then where the last one ends."""
-    runs = np.minimum(kinds, DIGIT)
-    is_edge = np.ones(len(kinds) + 1, bool)
-    np.not_equal(runs[1:], runs[:-1], out=is_edge[1:-1])
-    is_edge[:-1] |= (kinds - HAN) <= (SYLLABLE - HAN)  # Unsigned, so lower kinds wrap.
-    return is_edge.nonzero()[0]
-
-
-def hash_runs(codes: NDArray[np.uint32] | NDArray[np.uint8], edges: Indices) -> Keys:
-    """Hash each of `codes[edges[i]:edges[i + 1]]`. The last edge is the end of `codes`."""
-    starts = edges[:-1]
-    sums: Keys = np.add.reduceat(codes * _POWERS[: len(codes)], starts)
-    sums *= _INVERSE_POWERS.take(starts)
-    return sums
+    indices = written.astype(np.intp)
+    kinds = _KINDS.take(indices, mode="clip")
+    if UNSEEN in kinds.tobytes():
+        seen = (kinds != UNSEEN).nonzero()[0]
+        written, indices, kinds = written.take(seen), indices.take(seen), kinds.take(seen)
+        marks = seen.searchsorted(marks).tolist()
+    pairs = kinds.copy()
+    pairs[1:] += kinds[:-1] * _EIGHT
+    starts = np.frombuffer(pairs.tobytes().translate(_STARTS_TOKEN), bool).nonzero()[0]
+    return Tokens(written, _FOLDED.take(indices, mode="clip"), kinds, starts, marks)

@@ -3,14 +3,16 @@
 import re
 
 _UNSEEN = "\u00ad\u034f\u200b-\u200f\u2060-\u2064\u2800\u3164\ufeff"
+_ASCII_BLANKS = b"\0" + bytes(code for code in range(128) if chr(code).isspace())
 _UNSEEN_RUN = re.compile(f"[{_UNSEEN}]++")
 _PADDING = re.compile(f"[\\s{_UNSEEN}]{{64,}}+")
 
 
 def printed_length(text: str) -> int:
     """Count the characters that put ink on the screen."""
-    text = "".join(text.split()).replace("\0", "")
-    return len(text if text.isascii() else _UNSEEN_RUN.sub("", text))
+    if text.isascii():
+        return len(text.encode().translate(None, _ASCII_BLANKS))
+    return len(_UNSEEN_RUN.sub("", "".join(text.split()).replace("\0", "")))
 
 
 def cut(text: str, most_chars: int) -> str:

@@ -26,7 +26,7 @@ _PX_PER_UNIT = {"": 1.0, "px": 1.0, "pt": 4 / 3, "mm": 3.8, "cm": 38.0, "in": 96
 _LENGTH = re.compile(r"(-?(?:\d+\.?\d*|\.\d+))([a-z%]*)")
 _HEX = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})\b")
 _RGB = re.compile(r"rgba?\(\s*(\d{1,3})[\s,]+(\d{1,3})[\s,]+(\d{1,3})(?:[\s,/]+(\d*\.?\d+))?")
-_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
 _DECLARATION = re.compile(
     r";\s*+(display|visibility|opacity|color|background(?:-color|-image)?|font(?:-size)?"
     r"|(?:max-)?(?:height|width)|overflow|left|top|margin-left|text-indent)\s*+:\s*+([^;!]{0,100})"
@@ -49,7 +49,11 @@ class Look(NamedTuple):
 @functools.lru_cache(maxsize=2048)
 def declarations(style: str) -> Declarations:
     """Pick out the properties that bear on visibility, from at most `STYLE_CHARS`."""
-    return tuple(_DECLARATION.findall(";" + _COMMENT.sub("", style.lower())))
+    return tuple(_DECLARATION.findall(";" + _without_comments(style.lower())))
+
+
+def _without_comments(text: str) -> str:
+    return _COMMENT.sub("", text) if "/*" in text else text
 
 
 def presentation(tag: str, attributes: dict[str, str]) -> Declarations:
@@ -75,7 +79,7 @@ def rules(sheet: str) -> dict[str, Declarations]:
     """
     found: dict[str, dict[str, str]] = {}
     conditional: set[str] = set()
-    pieces = _BRACE.split(_COMMENT.sub("", sheet))
+    pieces = _BRACE.split(_without_comments(sheet).replace("<!--", "").replace("-->", ""))
     heads: list[str] = []
     for text, brace in zip(pieces[::2], pieces[1::2], strict=False):
         if brace == "{":
