@@ -67,6 +67,8 @@ def messages(file: str) -> Iterator[Stored]:
     if (start := data[:8]).startswith(_NOT_MAIL_STARTS):
         what = next(what for magic, what in _NOT_MAIL.items() if start.startswith(magic))
         raise CorpusError(f"{file} is {what}")
+    if data.find(b"\n", 0) < 0:  # Saved with CR alone for line ends.
+        data = data[:].replace(b"\r", b"\n")
     preamble = _PREAMBLE.match(data)
     at = preamble.end() if preamble else 0
     separator = _FIRST_SEPARATOR.match(data, at)

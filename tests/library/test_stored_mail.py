@@ -20,7 +20,7 @@ def found(path):
 
 
 @pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf", b"\n\n"])
-@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
 def test_an_mbox(tmp_path, start, line_end):
     (tmp_path / "box").write_bytes((start + MBOX).replace(b"\n", line_end))
     assert [(name, raw.replace(b"\r", b"")) for name, raw in found(tmp_path)] == [
