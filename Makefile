@@ -4,7 +4,7 @@ BIN := .venv/bin
 CORPUS ?= ../shared/corpus
 MAIL := build/corpus/train build/corpus/dev
 
-.PHONY: demo test lint bench model accuracy robustness ablation
+.PHONY: demo test lint chaos fuzz bench model accuracy robustness ablation replay
 
 demo: .venv/.runtime
 	@$(BIN)/postsift demo
@@ -27,8 +27,19 @@ bench: .venv/.bench | $(MAIL)
 accuracy: .venv/.bench | $(MAIL)
 	bench/offline $(BIN)/python -m bench.accuracy
 
+replay: .venv/.bench | $(MAIL)
+	$(BIN)/python -m bench.learning
+
 robustness ablation: .venv/.bench | $(MAIL)
 	$(BIN)/python -m bench.$@
+
+chaos: .venv/.test
+	PYTHONPATH=tests $(BIN)/python -m bench.chaos
+
+fuzz: .venv/.test .venv/.fuzz
+	for target in message smtp milter spamd; do \
+	    PYTHONPATH=tests $(BIN)/python -m fuzz $$target || exit; \
+	done
 
 $(MAIL): build/corpus/%:
 	rm -rf $@.part && mkdir -p $@.part
@@ -40,6 +51,6 @@ $(MAIL): build/corpus/%:
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-.venv/.test .venv/.lint .venv/.bench: .venv/.%: .venv/.runtime
+.venv/.test .venv/.fuzz .venv/.lint .venv/.bench: .venv/.%: .venv/.runtime
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch $@

@@ -7,7 +7,8 @@ True
 """
 
 from filterlib.errors import CorpusError, InputError, LimitError, ModelError
-from filterlib.model import GTUBE_SCORE, TAG_SCORE, Explanation, Feature, Model
+from filterlib.learning.fit import Correction, adapt
+from filterlib.model import GTUBE_SCORE, TAG_SCORE, Assessment, Explanation, Feature, Model, Part
 from filterlib.modelfile import load, save
 from filterlib.reading.headers import decode_header
 from filterlib.reading.message import GTUBE, Message, read
@@ -16,7 +17,9 @@ __all__ = [
     "GTUBE",
     "GTUBE_SCORE",
     "TAG_SCORE",
+    "Assessment",
     "CorpusError",
+    "Correction",
     "Explanation",
     "Feature",
     "InputError",
@@ -24,6 +27,8 @@ __all__ = [
     "Message",
     "Model",
     "ModelError",
+    "Part",
+    "adapt",
     "decode_header",
     "load",
     "read",

@@ -1,12 +1,19 @@
 """Score a message with a trained linear model, and say why."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
+from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from filterlib.features import structure
-from filterlib.features.recipe import Floats, Indices, Recipe
+from filterlib.features.recipe import Floats, Indices, Keys, Recipe
+from filterlib.learning.site import Site, shift
+from filterlib.reading.headers import Address
 from filterlib.reading.message import Message, read
-from filterlib.vocabulary import Vocabulary
+from filterlib.vocabulary import Vocabulary, distinct
 
 TAG_SCORE = 5.0
 GTUBE_SCORE = 1000.0
@@ -17,19 +24,46 @@ class Feature(NamedTuple):
     weight: float  # In points of score. Above zero speaks for spam.
 
 
+class Part(StrEnum):
+    """The kinds of evidence."""
+
+    TEXT = "text"
+    FRAME = "sender, Subject, links and attachments"
+    LAYOUT = "layout"
+    BASELINE = "baseline"
+    SITE = "site learning"
+
+
+class Assessment(NamedTuple):
+    score: float
+    learned: float = 0.0  # The part of the score that a site's corrections gave.
+    points: tuple[float, ...] = ()  # For each `Part`, in order. They sum to the score.
+    sender: Address = Address()
+
+
 class Explanation(NamedTuple):
     score: float
     subject: str
     text: str
-    features: list[Feature]  # Strongest first. They sum to the score.
+    parts: Mapping[str, Sequence[Feature]]
+
+    @property
+    def features(self) -> list[Feature]:
+        """Those of every part, strongest first. They sum to the score."""
+        return sorted(chain(*self.parts.values()), key=lambda feature: -abs(feature.weight))
 
 
-class _Parts(NamedTuple):
-    score: float
+class Reading(NamedTuple):
+    """One view of a message, weighed."""
+
     view: Message
-    columns: Indices
+    keys: Keys  # Its distinct terms.
+    columns: Indices  # Of those that are in the vocabulary.
+    split: int  # How many of the columns belong to the text.
     terms: Floats
     structure: Floats
+    points: tuple[float, float, float, float]  # Of each `Part` but the site's.
+    score: float  # Their sum.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +79,7 @@ class Model:
     intercept: float
     id: str = ""  # A digest of the file that it was loaded from.
     training: dict[str, Any] = field(default_factory=dict)  # Counts of what it learned from.
+    site: Site | None = None  # What corrections have added.
 
     @property
     def recipe(self) -> str:
@@ -52,34 +87,73 @@ class Model:
 
     def classify(self, raw: bytes) -> float:
         """Return a message's score: `TAG_SCORE` or more is spam. May raise `LimitError`."""
+        return self.assess(raw).score
+
+    def assess(self, raw: bytes) -> Assessment:
+        """Return the score with its subtotals, at no greater cost."""
         message = read(raw, self.features.text_chars)
-        return GTUBE_SCORE if message.gtube else self._worst_view(message).score
+        if message.gtube:
+            return Assessment(GTUBE_SCORE, sender=message.sender)
+        reading, learned = self._worst_view(message)
+        points = (*reading.points, learned)
+        return Assessment(reading.score + learned, learned, points, message.sender)
 
     def explain(self, raw: bytes) -> Explanation:
         """Return the same score as `classify`, with all its parts."""
         message = read(raw, self.features.text_chars)
         if message.gtube:
-            features = [Feature("GTUBE test string", GTUBE_SCORE)]
-            return Explanation(GTUBE_SCORE, message.subject, message.text, features)
-        parts = self._worst_view(message)
-        names = self.features.describe(parts.view)
-        keys = self.vocabulary.keys.take(parts.columns).tolist()
-        labels = [names[key] for key in keys] + [f"structure: {n}" for n in structure.NAMES]
-        features = list(map(Feature, labels, parts.terms.tolist() + parts.structure.tolist()))
-        features.append(Feature("baseline", self.intercept))
-        features.sort(key=lambda feature: -abs(feature.weight))
-        text = message.text if parts.view is message else f"{message.text}\n\n{parts.view.text}"
-        return Explanation(parts.score, message.subject, text, features)
+            gtube = {"test": [Feature("GTUBE test string", GTUBE_SCORE)]}
+            return Explanation(GTUBE_SCORE, message.subject, message.text, gtube)
+        reading, learned = self._worst_view(message)
+        view, split = reading.view, reading.split
+        described = self.features.describe(view)
+        names = [described[key] for key in self.vocabulary.keys.take(reading.columns).tolist()]
+        parts: dict[str, list[Feature]] = {
+            Part.TEXT: _features(names[:split], reading.terms[:split]),
+            Part.FRAME: _features(names[split:], reading.terms[split:]),
+            Part.LAYOUT: _features([f"structure: {n}" for n in structure.NAMES], reading.structure),
+            Part.BASELINE: [Feature("baseline", self.intercept)],
+        }
+        if self.site and learned:
+            _, scale = self.site.pull(reading.keys, reading.columns, split, view.sender)
+            pulls = self.site.of_terms(reading.columns, split, scale)
+            pulls = np.append(pulls, self.site.of_sender(view.sender))
+            names.append(f"From {view.sender.local}@{view.sender.domain}")
+            names = [f"learned: {name}" for name in names]
+            parts[Part.SITE] = _features(names, pulls * (learned / pulls.sum()))
+        text = message.text if view is message else f"{message.text}\n\n{view.text}"
+        return Explanation(reading.score + learned, message.subject, text, parts)
 
-    def _worst_view(self, message: Message) -> _Parts:
-        """Innocent text in one alternative must not excuse the other."""
-        return max(map(self._parts, message.views()), key=lambda parts: parts.score)
-
-    def _parts(self, view: Message) -> _Parts:
-        keys, measures = self.features.extract(view)
-        columns, counts = self.vocabulary.count(keys)
+    def weigh(self, view: Message) -> Reading:
+        """Score one view, leaving the site out."""
+        occurrences, measures = self.features.extract(view)
+        keys, counts = distinct(occurrences)
+        columns, counts = self.vocabulary.find(keys, counts)
         vector = self.vocabulary.weigh(self.features, self.idf, columns, counts)
         terms = vector * self.coefficients.take(columns)
         shape = (measures - self.structure_mean) * self.structure_coefficients
-        score = float(terms.sum() + shape.sum()) + self.intercept
-        return _Parts(score, view, columns, terms, shape)
+        split = self.vocabulary.in_text(columns)
+        points = (
+            float(np.add.reduce(terms[:split])),
+            float(np.add.reduce(terms[split:])),
+            sum(shape.tolist()),
+            self.intercept,
+        )
+        return Reading(view, keys, columns, split, terms, shape, points, sum(points))
+
+    def _worst_view(self, message: Message) -> tuple[Reading, float]:
+        """Innocent text in one alternative must not excuse the other."""
+        scored = [(reading, self._learned(reading)) for reading in map(self.weigh, message.views())]
+        return max(scored, key=lambda pair: pair[0].score + pair[1])
+
+    def _learned(self, reading: Reading) -> float:
+        if not self.site:
+            return 0.0
+        pull, _ = self.site.pull(reading.keys, reading.columns, reading.split, reading.view.sender)
+        return shift(pull, reading.score)
+
+
+def _features(names: Sequence[str], weights: Floats) -> list[Feature]:
+    """Strongest first, without those that weigh nothing."""
+    found = [Feature(*pair) for pair in zip(names, weights.tolist(), strict=True) if pair[1]]
+    return sorted(found, key=lambda feature: -abs(feature.weight))

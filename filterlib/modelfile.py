@@ -14,6 +14,7 @@ import numpy as np
 from filterlib.errors import ModelError
 from filterlib.features import RECIPES, recipe_named, structure
 from filterlib.features.recipe import Floats, Recipe
+from filterlib.learning.site import Site
 from filterlib.model import Model
 from filterlib.vocabulary import Vocabulary
 
@@ -39,6 +40,10 @@ def save(model: Model, path: Path) -> None:
         name: getattr(model, name).astype("<f4") for name in _TERM_ARRAYS + _STRUCTURE_ARRAYS
     }
     arrays["keys"] = model.vocabulary.keys.astype("<u8")
+    if model.site:
+        arrays["site_weights"] = model.site.weights.astype("<f4")
+        arrays["site_senders"] = np.array(list(model.site.senders), "<u8")
+        arrays["site_sender_weights"] = np.array(list(model.site.senders.values()), "<f8")
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with partial.open("wb") as file:
@@ -86,6 +91,12 @@ def _parse(data: bytes, path: Path) -> Model:
             raise ValueError("its terms are out of order")
         weights = {name: _floats(array(name), len(keys)) for name in _TERM_ARRAYS}
         weights |= {name: _floats(array(name), len(structure.NAMES)) for name in _STRUCTURE_ARRAYS}
+        site = None
+        if "site_weights.npy" in archive.namelist():
+            senders = array("site_senders").astype(np.uint64, casting="equiv").tolist()
+            pulls = _floats(array("site_sender_weights"), len(senders)).tolist()
+            taught = _floats(array("site_weights"), len(keys))
+            site = Site(weights["idf"], taught, dict(zip(senders, pulls, strict=True)))
     if not math.isfinite(header["intercept"]):
         raise ValueError("its intercept is not a number")
     return Model(
@@ -94,6 +105,7 @@ def _parse(data: bytes, path: Path) -> Model:
         intercept=header["intercept"],
         id=hashlib.sha256(data).hexdigest()[:12],
         training=header["training"],
+        site=site,
         **weights,
     )
 

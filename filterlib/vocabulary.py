@@ -7,6 +7,15 @@ import numpy as np
 from filterlib.features.recipe import FRAME_BIT, Floats, Indices, Keys, Recipe
 
 
+def distinct(keys: Keys) -> tuple[Keys, Indices]:
+    """Return the keys in order, each once, and how often each occurs."""
+    keys = np.sort(keys)
+    is_first = np.ones(len(keys) + 1, bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_first[1:-1])
+    firsts = is_first.nonzero()[0]
+    return keys.take(firsts[:-1]), firsts[1:] - firsts[:-1]
+
+
 class Vocabulary:
     """Sorted keys. A term's column is its place among them."""
 
@@ -23,23 +32,26 @@ class Vocabulary:
 
     def count(self, keys: Keys) -> tuple[Indices, Indices]:
         """Return the columns of the known terms among `keys`, and how often each occurs."""
-        keys = np.sort(keys)
-        is_first = np.ones(len(keys) + 1, bool)
-        np.not_equal(keys[1:], keys[:-1], out=is_first[1:-1])
-        firsts = is_first.nonzero()[0]
-        keys = keys.take(firsts[:-1])
+        return self.find(*distinct(keys))
+
+    def find(self, keys: Keys, counts: Indices) -> tuple[Indices, Indices]:
+        """`count`, for what `distinct` gave."""
         columns = self._first_with_top.take((keys >> self._shift).view(np.intp)).astype(np.intp)
         while np.count_nonzero(short := self._keys_and_end.take(columns) < keys):
             columns += short
         known = (self.keys.take(columns, mode="clip") == keys).nonzero()[0]
-        return columns.take(known), (firsts[1:] - firsts[:-1]).take(known)
+        return columns.take(known), counts.take(known)
+
+    def in_text(self, columns: Indices) -> int:
+        """How many of these columns, which are in order, belong to the text and not the frame."""
+        return int(columns.searchsorted(self._first_of_frame))
 
     def weigh(self, recipe: Recipe, idf: Floats, columns: Indices, counts: Indices) -> Floats:
         """One message's vector: tf times idf, its text scaled to length 1."""
         values = idf.take(columns)
         if recipe.counts_repeats:
             values *= counts
-        split = columns.searchsorted(self._first_of_frame)
+        split = self.in_text(columns)
         for part, length in (values[:split], 1.0), (values[split:], recipe.frame_length):
             part *= length / (math.sqrt(part.dot(part) + recipe.length_prior) or 1.0)
         return values

@@ -5,7 +5,7 @@ import importlib
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from postsift.errors import UsageError
@@ -14,11 +14,16 @@ from postsift.terminal import printable
 COMMANDS = {
     "demo": "send sample mail through the real proxy and show what arrives",
     "serve": "filter mail for a mail server",
+    "doctor": "check an install, and say how to mend it",
     "check": "score messages, one line each",
     "explain": "show the evidence behind a score",
+    "learn": "teach this site's filter that messages are spam or ham",
+    "corrections": "show, export, undo or publish what this site has taught",
+    "why": "explain a past verdict",
     "train": "train a model on labelled mail",
     "evaluate": "measure a model on labelled mail and advise thresholds",
     "paper": "reproduce the published method's two tables",
+    "completion": "print a completion script for bash, zsh or fish",
 }
 
 
@@ -32,8 +37,8 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _parse(argv: Sequence[str]) -> argparse.Namespace:
-    """Import only the command that is named, so that each starts as fast as it can."""
+def make_parser(wanted: Container[str]) -> argparse.ArgumentParser:
+    """Import only the commands that are wanted, so that each starts as fast as it can."""
     parser = argparse.ArgumentParser(
         prog="postsift", description="A pretrained spam filter for mail servers."
     )
@@ -41,17 +46,18 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
-        if argv and argv[0] == name:
+        if name in wanted:
             module = importlib.import_module(f"postsift.commands.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    return parser.parse_args(argv or ["--help"])
+    return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     # Nothing here multiplies large dense matrices, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    args = _parse(sys.argv[1:] if argv is None else argv)
+    argv = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    args = make_parser(argv[:1]).parse_args(argv)
     from filterlib import InputError
 
     try:
@@ -61,6 +67,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
     except (UsageError, InputError, OSError) as error:
         print(f"postsift: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except ModuleNotFoundError as error:  # the container image has no training libraries
+        print(f"postsift: this command needs {error.name}, which is not installed", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

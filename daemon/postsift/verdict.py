@@ -1,24 +1,32 @@
 """Make the one verdict that every front end translates."""
 
 import math
+from collections.abc import Callable
 from enum import StrEnum
 from itertools import islice
 from typing import NamedTuple
 
 import filterlib
+from filterlib import Assessment
+from filterlib.reading.headers import Address
 from postsift.envelope import Envelope
 from postsift.faults import locate
 from postsift.headers import SPAM_FIELDS, header_end
-from postsift.policy import Policy
+from postsift.policy import NEVER, Policy
 
 # Scores for verdicts that the model had no part in, for mail servers that act on the number.
 ALLOWED_SCORE = -100.0
 CERTAIN_SCORE = 100.0
 
+REPLY_CREDIT = -3.0
+
 # A milter removes them one at a time, and the MTA searches the header again for each.
 MAX_SPAM_FIELDS = 1000
 
 _NO_ENVELOPE = Envelope()
+
+# Given a message and its author: does it answer mail that one of our users sent to the author?
+IsReply = Callable[[bytes, Address], bool]
 
 
 class Action(StrEnum):
@@ -46,6 +54,9 @@ class Verdict(NamedTuple):
     score: float | None  # None if the message was skipped or the scan failed
     tag_at: float
     detail: str = ""  # the list entry, limit or fault behind `reason`; never text from the mail
+    reject_at: float = NEVER
+    assessment: Assessment | None = None  # has `points` if the model had a say
+    credit: float = 0.0  # what was added to the model's score for being a reply
 
     @property
     def spam(self) -> bool:
@@ -67,6 +78,7 @@ def judge(
     can_refuse: bool = True,
     can_hold: bool = True,
     over_limit: str = "",
+    is_reply: IsReply | None = None,
 ) -> Verdict:
     """Decide what happens to a message. A failed scan is a verdict too, not an exception.
 
@@ -76,40 +88,53 @@ def judge(
     if envelope.authenticated and not policy.scan_authenticated:
         return Verdict(Action.SKIP, Reason.AUTHENTICATED, None, tag_at)
     try:
-        reason, score, detail = _assess(model, raw, policy, envelope, over_limit)
+        reason, assessment, detail = _assess(model, raw, policy, envelope, over_limit)
+        answers = reason is Reason.SCORE and is_reply and is_reply(raw, assessment.sender)
     except Exception as error:
         return Verdict(Action.UNSCANNED, Reason.ERROR, None, tag_at, locate(error))
+    credit = REPLY_CREDIT if answers else 0.0
+    score = assessment.score + credit
     certain = reason in (Reason.DENIED, Reason.LIMIT)
     if certain:
         score = max(score, tag_at)
     action = Action.TAG if score >= tag_at else Action.ACCEPT
-    if (certain or score >= reject_at) and refusable and can_refuse and not policy.trial:
+    # Corrections can save a message from refusal, but never bring one about.
+    deserved = certain or score - max(assessment.learned, 0.0) >= reject_at
+    if deserved and refusable and can_refuse and not policy.trial:
         if not policy.quarantine:
             action = Action.REJECT
         elif can_hold:
             action = Action.QUARANTINE
-    return Verdict(action, reason, score, tag_at, detail)
+    return Verdict(action, reason, score, tag_at, detail, reject_at, assessment, credit)
 
 
 def _assess(
     model: filterlib.Model, raw: bytes, policy: Policy, envelope: Envelope, over_limit: str
-) -> tuple[Reason, float, str]:
+) -> tuple[Reason, Assessment, str]:
     listing = policy.lists.match(raw, envelope)
     if listing and not listing.allowed:
-        return Reason.DENIED, CERTAIN_SCORE, str(listing.entry)
+        return Reason.DENIED, Assessment(CERTAIN_SCORE), str(listing.entry)
     if _has_too_many_spam_fields(raw):
-        return Reason.LIMIT, CERTAIN_SCORE, f"more than {MAX_SPAM_FIELDS} X-Spam headers"
+        return (
+            Reason.LIMIT,
+            Assessment(CERTAIN_SCORE),
+            f"more than {MAX_SPAM_FIELDS} X-Spam headers",
+        )
     if listing:
-        return Reason.ALLOWED, ALLOWED_SCORE, str(listing.entry)
+        return Reason.ALLOWED, Assessment(ALLOWED_SCORE), str(listing.entry)
     if over_limit:
-        return Reason.LIMIT, CERTAIN_SCORE, over_limit
+        return Reason.LIMIT, Assessment(CERTAIN_SCORE), over_limit
     try:
-        score = model.classify(raw)
+        assessment = model.assess(raw)
     except filterlib.LimitError as error:
-        return Reason.LIMIT, CERTAIN_SCORE, str(error)
-    if not math.isfinite(score):
+        return Reason.LIMIT, Assessment(CERTAIN_SCORE), str(error)
+    if not math.isfinite(assessment.score):
         raise ArithmeticError("the score is not a number")
-    return Reason.GTUBE if score == filterlib.GTUBE_SCORE else Reason.SCORE, score, ""
+    return (
+        Reason.GTUBE if assessment.score == filterlib.GTUBE_SCORE else Reason.SCORE,
+        assessment,
+        "",
+    )
 
 
 def _has_too_many_spam_fields(raw: bytes) -> bool:

@@ -59,8 +59,11 @@ class ObedientModel:
         asked = re.search(rb"points=(\S+)", raw)
         return float(asked[1]) if asked else -1.0
 
+    def assess(self, raw):
+        return filterlib.Assessment(self.classify(raw))
+
     def explain(self, raw):
         score = self.classify(raw)
         features = [filterlib.Feature("发票\x1b[2J\r\nX-Evil: 1", score - 2)]
         features += [filterlib.Feature(f"word{n}", 0.1) for n in range(20)]
-        return filterlib.Explanation(score, "", "", features)
+        return filterlib.Explanation(score, "", "", {filterlib.Part.TEXT: features})

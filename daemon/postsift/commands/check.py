@@ -7,6 +7,8 @@ import sys
 import filterlib
 from postsift import config
 from postsift.offline import inputs
+from postsift.site.corrections import adapted
+from postsift.site.sent import SentMail
 from postsift.terminal import printable
 from postsift.verdict import Verdict, judge
 
@@ -19,10 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = config.load(args)
-    model = filterlib.load(settings.model)
+    model = adapted(filterlib.load(settings.model), settings.state)
+    is_reply = SentMail(settings.state).is_reply if settings.state else None
     mail = inputs.Mail(args.paths)
     for name, raw in mail:
-        verdict = judge(model, raw, settings.policy)
+        verdict = judge(model, raw, settings.policy, is_reply=is_reply)
         line = json.dumps(record(name, verdict)) if args.json else summary(name, verdict)
         sys.stdout.write(line + "\n")
         if verdict.score is None:

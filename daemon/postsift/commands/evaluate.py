@@ -10,6 +10,7 @@ import filterlib
 from postsift import config
 from postsift.errors import UsageError
 from postsift.offline import display, evaluation, findings, inputs
+from postsift.site.corrections import adapted
 from postsift.terminal import printable
 
 
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     settings = config.load(args)
     entries = inputs.labelled(args)
     inputs.check_writable(args.report)
-    model = filterlib.load(settings.model)
+    model = adapted(filterlib.load(settings.model), settings.state)
     other = filterlib.load(args.against) if args.against else None
     results = evaluation.score_all(entries, model, other, settings.policy)
     sections = list(findings.sections(results, args.worst))

@@ -2,20 +2,29 @@
 
 import argparse
 import json
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from rich.console import Console
 
 import filterlib
-from filterlib import Explanation, Feature
+from filterlib import Explanation, Feature, Part
 from postsift import config
 from postsift.commands import check
-from postsift.offline import display, inputs
+from postsift.offline import display, grounds, inputs
+from postsift.site.corrections import adapted
+from postsift.site.sent import SentMail
 from postsift.terminal import printable
 from postsift.verdict import Reason, Verdict, judge
 
-SHOWN_EACH_SIDE = 12
 NAME_CHARS = 60
+
+# Each table's title, the parts in it, and how many features it shows on each side.
+_TABLES = (
+    ("Words of the text", (Part.TEXT,), 10),
+    ("Sender, Subject, links, attachments and layout", (Part.FRAME, Part.LAYOUT), 7),
+    ("Learned from this site's corrections", (Part.SITE,), 5),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,41 +33,68 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = config.load(args)
-    model = filterlib.load(settings.model)
+    model = adapted(filterlib.load(settings.model), settings.state)
+    is_reply = SentMail(settings.state).is_reply if settings.state else None
     console = display.console()
     mail = inputs.Mail(args.paths)
     for name, raw in mail:
-        verdict = judge(model, raw, settings.policy)
+        verdict = judge(model, raw, settings.policy, is_reply=is_reply)
         if verdict.score is None:
             mail.complain(f"{name} could not be scanned: {verdict.detail}")
             continue
         explanation = _explain(model, raw, verdict, verdict.score)
+        rule = grounds.rule(
+            verdict.action,
+            verdict.reason,
+            verdict.detail,
+            verdict.score,
+            verdict.tag_at,
+            verdict.reject_at,
+        )
         if args.json:
-            features = [feature._asdict() for feature in explanation.features]
-            fields = explanation._asdict() | {"features": features}
+            fields = {
+                "rule": rule,
+                "subject": explanation.subject,
+                "text": explanation.text,
+                "parts": _subtotals(explanation),
+                "features": [feature._asdict() for feature in explanation.features],
+            }
             print(json.dumps(check.record(name, verdict) | fields))
         else:
             console.print(check.summary(name, verdict), style="bold", soft_wrap=True)
-            _show(console, explanation)
+            _show(console, explanation, rule)
     return mail.exit_status
 
 
 def _explain(model: filterlib.Model, raw: bytes, verdict: Verdict, score: float) -> Explanation:
-    if verdict.reason in (Reason.SCORE, Reason.GTUBE):
-        return model.explain(raw)
-    return Explanation(score, "", "", [Feature(f"{verdict.reason}: {verdict.detail}", score)])
+    if verdict.reason not in (Reason.SCORE, Reason.GTUBE):
+        policy = {"policy": [Feature(f"{verdict.reason}: {verdict.detail}", score)]}
+        return Explanation(score, "", "", policy)
+    explanation = model.explain(raw)
+    credit = {grounds.REPLY: [Feature(grounds.REPLY, verdict.credit)]} if verdict.credit else {}
+    return explanation._replace(score=score, parts={**explanation.parts, **credit})
 
 
-def _show(console: Console, explanation: Explanation) -> None:
-    console.print(f"Subject: {printable(explanation.subject)}", soft_wrap=True)
-    spam = _side([feature for feature in explanation.features if feature.weight > 0])
-    ham = _side([feature for feature in explanation.features if feature.weight < 0])
-    rows = [left + right for left, right in zip_longest(spam, ham, fillvalue=("", ""))]
-    console.print(display.table("", (">Points", "For spam", ">Points", "For ham"), rows))
+def _subtotals(explanation: Explanation) -> dict[str, float]:
+    return {part: sum(f.weight for f in features) for part, features in explanation.parts.items()}
 
 
-def _side(features: list[Feature]) -> list[tuple[str, str]]:
-    shown, rest = features[:SHOWN_EACH_SIDE], features[SHOWN_EACH_SIDE:]
+def _show(console: Console, explanation: Explanation, rule: str) -> None:
+    if explanation.subject:
+        console.print(f"Subject: {printable(explanation.subject)}", soft_wrap=True)
+    console.print(f"Rule: {printable(rule)}", soft_wrap=True)
+    console.print(grounds.sum_table(_subtotals(explanation).items(), explanation.score))
+    for title, parts, most in _TABLES:
+        features = [f for part in parts for f in explanation.parts.get(part, ())]
+        features.sort(key=lambda feature: -abs(feature.weight))
+        spam = _side([feature for feature in features if feature.weight > 0], most)
+        ham = _side([feature for feature in features if feature.weight < 0], most)
+        if rows := [left + right for left, right in zip_longest(spam, ham, fillvalue=("", ""))]:
+            console.print(display.table(title, (">Points", "For spam", ">Points", "For ham"), rows))
+
+
+def _side(features: Sequence[Feature], most: int) -> list[tuple[str, str]]:
+    shown, rest = [*features[:most]], features[most:]
     if rest:
         shown.append(Feature(f"({len(rest)} weaker)", sum(feature.weight for feature in rest)))
     return [(f"{weight:+.2f}", printable(name[:NAME_CHARS])) for name, weight in shown]

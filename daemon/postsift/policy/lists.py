@@ -19,6 +19,7 @@ class Lists:
     """Among networks, and among senders, the closest entry counts. Then allowing beats denying."""
 
     def __init__(self, allowed: Mapping[Entry, bool] | None = None, verifier: str = "") -> None:
+        self.allowed = [entry for entry, allow in (allowed or {}).items() if allow]
         self._verifier = verifier
         self._senders: dict[str, Listing] = {}
         # By IP version, then by the number of host bits, then by the remaining bits.

@@ -1,0 +1,193 @@
+"""Replay recent mail in date order, with users correcting the filter as it goes."""
+
+import argparse
+import email.parser
+import email.utils
+import random
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import filterlib
+from bench import mail
+from bench.mail import Labelled
+from filterlib import TAG_SCORE, Correction, Model, corpus
+from filterlib.learning import fit
+from filterlib.training.fit import train
+from postsift.offline import display
+from postsift.site.corrections import MOST_CORRECTIONS
+
+REPLAYED = ("lists", "inbox", "zh-modern-spam")
+SEEDS = 3
+WRONG_SHARE = 1 / 20
+
+# Given a message and whether it was flagged: the label that a user reports, if any.
+Feedback = Callable[[Labelled, bool], bool | None]
+
+
+class Outcome(NamedTuple):
+    corrections: int
+    missed: int
+    flagged: int  # Replayed ham as it came, and all other ham at the end.
+    flagged_at_end: int
+
+
+def sent_at(raw: bytes) -> float:
+    """Mail without a date comes first."""
+    parsed = email.utils.parsedate_tz(str(email.parser.BytesHeaderParser().parsebytes(raw)["date"]))
+    return email.utils.mktime_tz(parsed) if parsed else 0
+
+
+def is_flagged(model: Model, message: Labelled) -> bool:
+    return model.classify(message.raw) >= TAG_SCORE
+
+
+def correction(message: Labelled, spam: bool, user: str = "") -> Correction:
+    return Correction(filterlib.read(message.raw), spam, user)
+
+
+def replay(
+    base: Model, stream: Sequence[Labelled], ham: Sequence[Labelled], feedback: Feedback
+) -> Outcome:
+    """One user makes every correction, so the allowance binds as hard as it can."""
+    model, examples, corrections, wrong = base, [], 0, []
+    for message in display.track(stream, len(stream), "Replaying"):
+        flagged = is_flagged(model, message)
+        if flagged != message.spam:
+            wrong.append(message)
+        if (label := feedback(message, flagged)) is not None:
+            corrections += 1
+            examples += fit.examples(base, correction(message, label))
+            model = fit.fit(base, examples)
+    at_end = [message for message in ham if is_flagged(model, message)]
+    missed = sum(message.spam for message in wrong)
+    others = sum(message.set not in REPLAYED for message in at_end)
+    return Outcome(corrections, missed, len(wrong) - missed + others, len(at_end))
+
+
+def careless(seed: int, every_message: bool) -> Feedback:
+    """Users get one label in twenty wrong: of their reports, or of all the mail they see."""
+    chance = random.Random(seed)
+
+    def feedback(message: Labelled, flagged: bool) -> bool | None:
+        label = message.spam != (chance.random() < WRONG_SHARE)
+        return label if (label if every_message else message.spam) != flagged else None
+
+    return feedback
+
+
+def feedbacks() -> Iterator[tuple[str, Feedback]]:
+    yield "None", lambda message, flagged: None
+    yield "Every mistake corrected", lambda m, flagged: m.spam if flagged != m.spam else None
+    yield "Only missed spam reported", lambda m, flagged: True if m.spam and not flagged else None
+    for seed in range(SEEDS):
+        yield f"1 report in 20 wrong, seed {seed}", careless(seed, False)
+    for seed in range(SEEDS):
+        yield f"1 message in 20 misjudged, seed {seed}", careless(seed, True)
+
+
+def replays(base: Model, messages: Sequence[Labelled]) -> Iterator[list[str]]:
+    stream = sorted((m for m in messages if m.set in REPLAYED), key=lambda m: sent_at(m.raw))
+    ham = [message for message in messages if not message.spam]
+    ham_scores = sorted(base.classify(message.raw) for message in ham)
+    spam_scores = [base.classify(message.raw) for message in stream if message.spam]
+    before = sum(score < TAG_SCORE for score in spam_scores)
+    for name, feedback in feedbacks():
+        outcome = replay(base, stream, ham, feedback)
+        yield [
+            name,
+            str(outcome.corrections),
+            f"{outcome.missed}/{len(spam_scores)}",
+            f"{1 - outcome.missed / before:.0%}",
+            f"{outcome.flagged}/{len(ham)} = {outcome.flagged / len(ham):.2%}",
+            str(outcome.flagged_at_end),
+            str(sum(score <= ham_scores[-1 - outcome.flagged] for score in spam_scores)),
+        ]
+
+
+def newsletters(base: Model, messages: Sequence[Labelled]) -> Iterator[list[str]]:
+    """One flagged message of a sender is reported as ham. What becomes of the sender's others?
+
+    The model flags too little real ham to tell. So senders of spam stand in, as they would at a
+    site that wants their mail, and so does ham under a threshold that is low enough to flag it."""
+    by_sender = defaultdict(list)
+    for message in messages:
+        if message.set in REPLAYED and (sender := filterlib.read(message.raw).sender).domain:
+            by_sender[sender[1:], message.spam].append(message)
+    for name, spam, tag_at in ("Flagged senders", True, TAG_SCORE), ("Ham, tag_at = -3", False, -3):
+        reported = passed = others = others_passed = 0
+        for (_, is_spam), sent in by_sender.items():
+            flagged = [m for m in sent if is_spam == spam and base.classify(m.raw) >= tag_at]
+            if len(flagged) > 1:
+                model = filterlib.adapt(base, [correction(flagged[0], False)])
+                first, *rest = (model.classify(message.raw) < tag_at for message in flagged)
+                reported, passed = reported + 1, passed + first
+                others, others_passed = others + len(rest), others_passed + sum(rest)
+        yield [name, f"{passed}/{reported}", f"{others_passed}/{others}"]
+
+
+def floods(base: Model, messages: Sequence[Labelled]) -> Iterator[list[str]]:
+    """One user reports a tenth of the mail with the wrong label. What becomes of the rest?"""
+    for name, spam in ("Ham reported as spam", False), ("Spam reported as ham", True):
+        pool = [message for message in messages if message.spam == spam]
+        random.Random(0).shuffle(pool)
+        reported, rest = pool[: len(pool) // 10], pool[len(pool) // 10 :]
+        model = filterlib.adapt(base, [correction(message, not spam) for message in reported])
+        wrong = [sum(is_flagged(m, message) != spam for message in rest) for m in (base, model)]
+        yield [name, str(len(reported)), *(f"{count}/{len(rest)}" for count in wrong)]
+
+
+def costs(base: Model, messages: Sequence[Labelled]) -> Iterator[list[str]]:
+    """Each correction is by another user, so that all of them count."""
+    pool = random.Random(0).sample(list(messages), 2 * MOST_CORRECTIONS)
+    for count in 100, MOST_CORRECTIONS:
+        corrections = [correction(m, m.spam, str(n)) for n, m in enumerate(pool[:count])]
+        start = time.process_time()
+        model = filterlib.adapt(base, corrections)
+        fitting = time.process_time() - start
+        scans = {base: 0.0, model: 0.0}
+        for at in range(MOST_CORRECTIONS, len(pool), 100):
+            for scorer in sorted(scans, key=lambda _: random.random()):
+                start = time.process_time()
+                for message in pool[at : at + 100]:
+                    scorer.classify(message.raw)
+                scans[scorer] += time.process_time() - start
+        each = [f"{seconds / MOST_CORRECTIONS * 1e6:.0f} µs" for seconds in scans.values()]
+        yield [str(count), f"{fitting:.2f} s", *each]
+
+
+def earlier_split() -> tuple[Model, list[Labelled]]:
+    """Train on the earlier part of `train` and keep its later part, leaving `dev` out of it."""
+    by_set = defaultdict(list)
+    for entry in corpus.from_indexes([mail.TRAIN]):
+        by_set[entry.set].append(entry)
+    earlier, later = list(corpus.from_indexes([mail.MODEL_WRITTEN])), []
+    for name, entries in by_set.items():
+        if name in REPLAYED:
+            entries.sort(key=lambda entry: sent_at(Path(entry.file).read_bytes()))
+        cut = int(len(entries) * (0.55 if name in REPLAYED else 0.8))
+        earlier += entries[:cut]
+        later += [Labelled(Path(e.file).read_bytes(), name, e.spam) for e in entries[cut:]]
+    return train(earlier, track=display.track).model, later
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--train", action="store_true", help="replay the later part of train")
+    base, messages = (
+        earlier_split() if parser.parse_args().train else (filterlib.load(), mail.load(mail.DEV))
+    )
+    errors = ">Spam missed", ">Fall", ">Ham flagged", ">At the end", ">Missed by threshold alone"
+    for title, headings, rows in (
+        ("Replay", ("Feedback", ">Reports", *errors), replays),
+        ("One message reported as ham", ("", ">It passes", ">The others pass"), newsletters),
+        ("One hostile user", ("", ">Reports", ">Wrong before", ">Wrong after"), floods),
+        ("CPU", (">Corrections", ">Fit", ">Scan before", ">Scan after"), costs),
+    ):
+        display.console().print(display.table(title, headings, rows(base, messages)))
+
+
+if __name__ == "__main__":
+    main()

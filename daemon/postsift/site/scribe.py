@@ -1,0 +1,84 @@
+"""Write to a database in batches from a thread, so that mail never waits for the disk."""
+
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from postsift.site.database import DAY_SECONDS, Database, StateError, transaction
+
+MOST_WAITING = 20_000  # rows; past it the oldest are lost
+EXPIRY_SECONDS = 10  # between two rounds of it
+COMPLAINT_SECONDS = 60
+LOCK_WAIT_SECONDS = 5
+
+
+class Scribe:
+    def __init__(
+        self,
+        state: Path,
+        database: Database,
+        append: Callable[[sqlite3.Connection, Sequence[object]], None],
+        expire: Callable[[sqlite3.Connection, float], None],
+        days: Callable[[], float],
+        complain: Callable[[StateError], None],
+        gather_seconds: float,
+    ) -> None:
+        """Rows are kept for `days()`. A batch is what comes within `gather_seconds`."""
+        self._state, self._database = state, database
+        self._append, self._expire = append, expire
+        self._days, self._complain = days, complain
+        self._gather_seconds = gather_seconds
+        self._waiting: deque[object] = deque(maxlen=MOST_WAITING)
+        self._db: sqlite3.Connection | None = None
+        self._next_expiry = self._next_complaint = 0.0
+        self._has_work, self._closing = threading.Event(), threading.Event()
+        self._has_work.set()
+        self._thread = threading.Thread(target=self._run, name=database.name, daemon=True)
+        self._thread.start()
+
+    def add(self, row: object) -> None:
+        self._waiting.append(row)
+        if not self._has_work.is_set():
+            self._has_work.set()
+
+    def close(self) -> None:
+        """Write what is waiting."""
+        self._closing.set()
+        self._has_work.set()
+        self._thread.join(2 * LOCK_WAIT_SECONDS)
+
+    def _run(self) -> None:
+        while self._waiting or not self._closing.is_set():
+            self._has_work.wait(EXPIRY_SECONDS)
+            self._closing.wait(self._gather_seconds)
+            if not self._closing.is_set():
+                self._has_work.clear()
+            try:
+                with self._database.faults(self._state):
+                    self._write([self._waiting.popleft() for _ in range(len(self._waiting))])
+            except StateError as error:
+                self._disconnect()
+                if time.monotonic() >= self._next_complaint:
+                    self._next_complaint = time.monotonic() + COMPLAINT_SECONDS
+                    self._complain(error)
+        self._disconnect()
+
+    def _write(self, rows: list[object]) -> None:
+        if not (rows or self._database.exists(self._state)):
+            return
+        db = self._db = self._db or self._database.connect(self._state, LOCK_WAIT_SECONDS)
+        if time.monotonic() >= self._next_expiry:
+            self._next_expiry = time.monotonic() + EXPIRY_SECONDS
+            with transaction(db):
+                self._expire(db, time.time() - self._days() * DAY_SECONDS)
+        if rows:
+            with transaction(db):
+                self._append(db, rows)
+
+    def _disconnect(self) -> None:
+        if self._db:
+            self._db.close()
+        self._db = None

@@ -1,0 +1,88 @@
+"""Remember what our own users sent, as hashes, so as to know a reply when it comes."""
+
+import hashlib
+import json
+import re
+import sqlite3
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from filterlib.reading.headers import Address
+from postsift.envelope import mailbox_keys
+from postsift.headers import Field
+from postsift.site.database import Database, StateError
+
+MOST_TRACES = 1_000_000
+MOST_RECIPIENTS = 100  # of one message
+MOST_REFERENCES = 10  # of each field, counted from its end
+
+DATABASE = Database(
+    "sent.db",
+    version=1,
+    schema=("CREATE TABLE traces (hash INTEGER NOT NULL UNIQUE, time REAL NOT NULL)",),
+    durable=False,
+)
+
+_OWN_ID = Field(rb"message-id")
+_CITED_IDS = Field(rb"in-reply-to|references")
+_ID = re.compile(r"<([^<>\s]+)>")  # RFC 5322 section 3.6.4
+
+
+def _trace(message_id: str, address: str) -> int:
+    """An id alone would not do: a list's archive shows it to everyone."""
+    text = f"{message_id} {mailbox_keys(address)[1]}".encode(errors="replace")
+    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest(), signed=True)
+
+
+def traces(raw: bytes, recipients: Sequence[str]) -> list[int]:
+    ids = _ID.findall("".join(_OWN_ID.values(raw, 1)))[:1]
+    return [_trace(one, recipient) for one in ids for recipient in recipients[:MOST_RECIPIENTS]]
+
+
+def append(db: sqlite3.Connection, found: Sequence[object]) -> None:
+    """A trace that is there already moves to the end, so rows stay in order of time."""
+    query = "INSERT OR REPLACE INTO traces SELECT value, ? FROM json_each(?)"
+    db.execute(query, (time.time(), json.dumps(found)))
+
+
+def expire(db: sqlite3.Connection, before: float) -> None:
+    db.execute(
+        """DELETE FROM traces WHERE rowid < max(
+            (SELECT max(rowid) + 1 - :most FROM traces),
+            coalesce((SELECT rowid FROM traces WHERE time >= :before ORDER BY rowid LIMIT 1),
+                (SELECT max(rowid) + 1 FROM traces)))""",
+        {"most": MOST_TRACES, "before": before},
+    )
+
+
+class SentMail:
+    """Safe in any thread."""
+
+    def __init__(self, state: Path) -> None:
+        self._state = state
+        self._db: sqlite3.Connection | None = None
+        self._lock = threading.Lock()
+
+    def is_reply(self, raw: bytes, author: Address) -> bool:
+        """Never waits for a writer. If the file cannot be read, mail goes without its credit."""
+        try:
+            if self._db is None and not DATABASE.exists(self._state):
+                return False
+            cited = [
+                i for v in _CITED_IDS.values(raw, 2) for i in _ID.findall(v)[-MOST_REFERENCES:]
+            ]
+            if not cited or not author.domain:
+                return False
+            hashes = [_trace(one, f"{author.local}@{author.domain}") for one in set(cited)]
+            query = f"SELECT 1 FROM traces WHERE hash IN ({','.join('?' * len(hashes))})"
+            with self._lock:
+                self._db = self._db or DATABASE.connect(self._state, 0)
+                return bool(self._db.execute(query, hashes).fetchall())
+        except (StateError, sqlite3.Error):
+            return False
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
