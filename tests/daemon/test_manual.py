@@ -8,13 +8,14 @@ from servers.base import ROOT, deployed
 from servers.postsift import load
 
 PAGES = ("postfix", "exim", "dovecot", "sidecar", "policy", "monitoring")
+PASTED = [ROOT / "deploy" / name for name in ("postfix", "exim", "dovecot", "sidecar", "opendkim")]
 MANUAL = "".join((ROOT / f"docs/{page}.md").read_text() for page in PAGES)
 
 
-def test_every_deployed_file_is_shown_as_it_is():
+def test_every_file_to_paste_is_shown_as_it_is():
     shown = dict(re.findall(r"\(\.\./deploy/(\S+)\):\n\n```\w*\n(.*?)```", MANUAL, re.DOTALL))
-    names = [f"{path.parent.name}/{path.name}" for path in ROOT.glob("deploy/*/*")]
-    assert shown == {name: deployed(name) for name in names}
+    names = [f"{p.parent.name}/{p.name}" for folder in PASTED for p in folder.iterdir()]
+    assert shown == {name: deployed(name) for name in (*names, *shown)}
 
 
 @pytest.mark.parametrize("toml", re.findall(r"```toml\n(.*?)```", MANUAL, re.DOTALL), ids=len)

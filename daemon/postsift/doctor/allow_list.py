@@ -1,0 +1,58 @@
+"""Find allow entries that no listener could ever match."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from postsift.address import Network, parse_ip
+from postsift.config.schema import Config, Kind, Listener
+from postsift.doctor.finding import Finding, Level
+from postsift.policy.lists import Entry
+
+SHOWN_ENTRIES = 5
+
+
+def check(config: Config) -> Iterator[Finding]:
+    listeners = [listener for listener in config.listeners if listener.kind is not Kind.METRICS]
+    entries = config.policy.lists.allowed
+    dead: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        obstacles = [_obstacle(entry, listener) for listener in listeners]
+        if all(obstacles) and obstacles[0]:
+            dead[obstacles[0]].append(entry)
+    for (reason, remedy), found in dead.items():
+        names = ", ".join(map(str, found[:SHOWN_ENTRIES]))
+        more = f" and {len(found) - SHOWN_ENTRIES} more" * (len(found) > SHOWN_ENTRIES)
+        yield Finding(Level.FAIL, f"allow list: {names}{more} can never match: {reason}", remedy)
+    if entries and not dead:
+        yield Finding(Level.OK, "allow list: every entry can match")
+
+
+def _obstacle(entry: Entry, listener: Listener) -> tuple[str, str] | None:
+    """Why this listener cannot match the entry, and what to do about it."""
+    if isinstance(entry, str):
+        if listener.network_facing or listener.before_queue:
+            return (
+                "a sender must be verified first, and here postsift sees mail before any verifier",
+                "Allow the sender's networks instead, or run postsift as a milter after OpenDKIM.",
+            )
+        return None
+    if listener.kind is Kind.SPAMD:
+        return (
+            "spamd's protocol does not carry the client's address",
+            "Skip the scan for these clients in the MTA.",
+        )
+    if (first := parse_ip(str(entry.network_address))) and first.version != entry.version:
+        return "IPv4 clients are matched as IPv4", "Write it without ::ffff:."
+    sees_only_peers = not (listener.proxy_protocol or listener.trusted_peers)
+    if listener.network_facing and sees_only_peers and not _can_connect(entry, listener):
+        return (
+            f"no such client can connect to the {listener}",
+            "Widen peers, or listen on that version of IP too.",
+        )
+    return None
+
+
+def _can_connect(network: Network, listener: Listener) -> bool:
+    own = parse_ip(listener.listen.host)
+    peers = [peer for peer in listener.peers if peer.version == network.version]
+    return (not own or own.version == network.version) and any(map(network.overlaps, peers))

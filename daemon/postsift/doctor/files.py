@@ -1,0 +1,46 @@
+"""Check the model, the certificates and the folders that the daemon writes to."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import filterlib
+from postsift.config import Config
+from postsift.doctor.finding import Finding, Level
+from postsift.errors import UsageError
+from postsift.smtp.tls import load_tls
+
+
+def check(config: Config) -> Iterator[Finding]:
+    try:
+        yield Finding(Level.OK, f"model {filterlib.load(config.model).id} loads")
+    except filterlib.InputError as error:
+        yield Finding(Level.FAIL, str(error), "Drop the model setting to use the shipped model.")
+    for listener in config.listeners:
+        try:
+            load_tls(listener)
+        except UsageError as error:
+            remedy = "Use PEM files that postsift's user can read, and a key without a password."
+            yield Finding(Level.FAIL, str(error), remedy)
+    if config.state:
+        yield _state(config.state)
+    spool = tempfile.gettempdir()
+    if (free := shutil.disk_usage(spool).free) < config.limits.message_bytes:
+        yield Finding(
+            Level.WARN,
+            f"{spool} has {free} bytes free, so the largest messages would be deferred",
+            "Free some space, or set TMPDIR to another folder.",
+        )
+
+
+def _state(folder: Path) -> Finding:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))  # noqa: PTH110
+    if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK):
+        return Finding(Level.OK, f"state folder {folder} can be written")
+    return Finding(
+        Level.FAIL,
+        f"state folder {folder} cannot be written, so nothing would be learned",
+        f"Create it for postsift's user: install -d -m 700 -o {os.geteuid()} {folder}",
+    )

@@ -1,0 +1,62 @@
+"""Greet the next hop as the proxy would, and check what it offers."""
+
+import asyncio
+from collections.abc import Iterator
+
+from postsift.address import parse_ip
+from postsift.config.schema import Config, Listener, PassClient
+from postsift.doctor.finding import Finding, Level
+from postsift.errors import UsageError
+from postsift.smtp.client import Client
+from postsift.smtp.next_hop import NextHop
+from postsift.smtp.reply import RelayError
+from postsift.smtp.tls import load_tls
+
+PATIENCE_SECONDS = 10.0
+
+# By a phrase of the error. The first that matches counts.
+_REMEDIES = {
+    "Permission denied": "Let postsift's user write to that socket.",
+    "cannot connect": "Start the MTA and give it this port (Postfix: the return port in master.cf, "
+    "then postfix reload), or correct relay.",
+    "XCLIENT": "Allow it there: -o smtpd_authorized_xclient_hosts=ADDRESS_OF_POSTSIFT",
+    "TLS": "Check that port's certificate against relay_tls_name and relay_tls_ca.",
+    "HLO": "Write relay as lmtp:ADDR for an LMTP server, and as ADDR for SMTP. Use pass_client = "
+    '"proxy" only with a port that expects the PROXY protocol.',
+    "": 'Read the MTA\'s log. A port that expects the PROXY protocol needs pass_client = "proxy".',
+}
+
+
+def check(listener: Listener, config: Config) -> Iterator[Finding]:
+    name = f"next hop {listener.relay}"
+    try:
+        offers = asyncio.run(_greet(listener, config))
+    except UsageError:
+        return  # the check of the certificates reports that
+    except RelayError as error:
+        remedy = next(remedy for phrase, remedy in _REMEDIES.items() if phrase in str(error))
+        yield Finding(Level.FAIL, f"{name}: {error}", remedy)
+        return
+    yield Finding(Level.OK, f"{name} answers")
+    size = b"".join(offers.get(b"SIZE", [])[:1])
+    theirs, ours = int(size[:20]) if size.isdigit() else 0, config.limits.message_bytes
+    if 0 < theirs < ours:
+        text = f"{name} takes {theirs} bytes and postsift takes {ours}, so mail in between would "
+        raise_it = "its limit (Postfix: -o message_size_limit=0 on the return port)"
+        if listener.before_queue or listener.network_facing:
+            remedy = f"Set limits.message_bytes = {theirs}, or raise {raise_it}."
+            yield Finding(Level.WARN, text + "be invited and then refused", remedy)
+        else:
+            yield Finding(Level.FAIL, text + "bounce", f"Raise {raise_it}.")
+
+
+async def _greet(listener: Listener, config: Config) -> dict[bytes, list[bytes]]:
+    client = Client(ip=parse_ip("127.0.0.1"), port=1, server_port=listener.listen.port)
+    patience = min(PATIENCE_SECONDS, config.limits.next_hop_seconds)
+    hop = await NextHop.open(listener, patience, load_tls(listener).relay, client, config.hostname)
+    try:
+        if listener.pass_client is PassClient.XCLIENT and not hop.has_become:
+            await hop.become(client, config.hostname)
+        return hop.extensions
+    finally:
+        hop.close()

@@ -1,0 +1,121 @@
+"""Build the images with buildah, and run them as an engine would, on a network of their own."""
+
+import contextlib
+import ctypes
+import json
+import os
+import shutil
+import signal
+import ssl
+import subprocess
+from pathlib import Path
+
+from servers.base import PATIENCE_SECONDS, ROOT, program, running
+
+GATEWAY = "172.18.0.1"
+
+_CLONE_NEWNET = 0x40000000
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _output(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout.strip()
+
+
+@contextlib.contextmanager
+def private_network():
+    """Move this thread, and all that it starts, to a network where nothing else lives."""
+    ip = program("ip", root=True)
+    with Path("/proc/thread-self/ns/net").open() as home:
+        assert _libc.unshare(_CLONE_NEWNET) == 0, os.strerror(ctypes.get_errno())
+        try:
+            _output(ip, "link", "set", "lo", "up")
+            _output(ip, "address", "add", f"{GATEWAY}/24", "dev", "lo")
+            yield
+        finally:
+            assert _libc.setns(home.fileno(), _CLONE_NEWNET) == 0
+
+
+def _debian():
+    """A minimal Debian, kept between runs, whose pip trusts what this machine's Python trusts."""
+    root = ROOT / "build/debian"
+    if not root.exists():
+        partial = root.with_suffix(".part")
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir(parents=True)
+        _output(program("debootstrap"), "--variant=minbase", "bookworm", partial)
+        for unwanted in ("var/cache/apt", "var/lib/apt/lists", "usr/share/doc", "usr/share/locale"):
+            shutil.rmtree(partial / unwanted)
+        shutil.copy(ssl.get_default_verify_paths().cafile, partial / "etc/trusted.pem")
+        (partial / "etc/pip.conf").write_text("[global]\ncert = /etc/trusted.pem\n")
+        partial.rename(root)
+    return root
+
+
+class Builder:
+    def __init__(self, folder):
+        self._command = [program("buildah", root=True), "--root", folder / "images"]
+        self._command += ["--runroot", folder / "run", "--storage-driver=vfs"]
+        base = self.buildah("from", "scratch")
+        self.buildah("add", base, _debian(), "/")
+        self.buildah("commit", "--rm", base, "base")
+
+    def buildah(self, *arguments):
+        isolation = {"BUILDAH_ISOLATION": "chroot"}
+        return _output(*self._command, *arguments, env=os.environ | isolation)
+
+    def build(self, name, context, dockerfile):
+        flags = ["--format=docker", "--build-arg=BASE=localhost/base", "--pull-never"]
+        self.buildah("build", *flags, "-t", name, "-f", Path(context, dockerfile), context)
+        config = json.loads(self.buildah("inspect", "--type=image", name))["Docker"]["config"]
+        return Image(Path(self.buildah("mount", self.buildah("from", name))), config)
+
+
+class Image:
+    def __init__(self, root, config):
+        self.root = root
+        self.config = config
+
+    def _launch(self, argv, environment=(), mounts=(), read_only=True):
+        """`mounts` holds (source, target, "ro" or "rw")."""
+        script = [f"mount --bind {self.root} {self.root}", f"cd {self.root}"]
+        for source, target, mode in mounts:
+            script += [f"mkdir -p .{target}", f"mount --bind -o {mode} {source} .{target}"]
+        script += ["mount -t proc proc proc", "mount --rbind /dev dev"]
+        script += [f"mount -o remount,bind,ro {self.root}"] * read_only
+        user = self.config["User"] or "0:0"
+        script.append(f'exec {program("chroot")} --userspec={user} . /usr/bin/env -i "$@"')
+        variables = [*self.config["Env"], *(f"{k}={v}" for k, v in dict(environment).items())]
+        namespaces = [program("unshare"), "--mount", "--pid", "--fork", "--kill-child"]
+        return [*namespaces, "sh", "-ec", "\n".join(script), "sh", *variables, *argv]
+
+    def run(self, argv, environment=(), mounts=(), **options):
+        command = self._launch(argv, environment, mounts)
+        return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+    def volume(self, folder, target):
+        """As Docker fills a new volume: with what the image has at that place."""
+        source = folder / target.strip("/").replace("/", "-")
+        _output("cp", "-a", f"{self.root}{target}", source)
+        return source, target, "rw"
+
+    @contextlib.contextmanager
+    def serving(self, log, args=None, **options):
+        """The process's `stop` sends SIGTERM to the container's PID 1, and returns its status."""
+        argv = [*(self.config["Entrypoint"] or ()), *(args or self.config["Cmd"])]
+        with running(self._launch(argv, **options), log) as process:
+
+            def stop(number=signal.SIGTERM):
+                if process.poll() is None:
+                    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+                    for first in children.read_text().split():
+                        os.kill(int(first), number)
+                return process.wait(PATIENCE_SECONDS)
+
+            process.stop = stop
+            try:
+                yield process
+            finally:
+                stop(signal.SIGKILL)
