@@ -1,0 +1,65 @@
+groups:
+  - name: postsift
+    rules:
+      - alert: PostsiftDown
+        expr: up{job="postsift"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "postsift on {{ $labels.instance }} does not answer."
+          action: Read its log, and run postsift doctor with its settings.
+
+      # More attempts fail than succeed. The window outlasts Postfix's pause between retries.
+      - alert: PostsiftNextHopDown
+        expr: |
+          (sum by (instance, frontend) (increase(postsift_errors_total{kind="relay"}[10m])) >= 2)
+          > sum by (instance, frontend) (increase(postsift_messages_total{action=~"accept|tag|skip|unscanned"}[10m]))
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "postsift on {{ $labels.instance }} cannot pass mail on, and defers it."
+          action: Run postsift doctor with its settings. The senders will retry.
+
+      - alert: PostsiftScansFailing
+        expr: sum by (instance) (increase(postsift_errors_total{kind=~"scan|internal"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "postsift on {{ $labels.instance }} failed to scan mail."
+          action: Look for reason=error and kind=internal in its log, and report the bug.
+
+      - alert: PostsiftSpoolFull
+        expr: sum by (instance) (increase(postsift_errors_total{kind="spool"}[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "postsift on {{ $labels.instance }} has no room for large mail, and defers it."
+          action: Free space in TMPDIR, or raise limits.spool_bytes.
+
+      - alert: PostsiftReloadRefused
+        expr: sum by (instance) (increase(postsift_reloads_total{result="refused"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "postsift on {{ $labels.instance }} refused new settings or a new model."
+          action: Mend the cause that event=reload_refused gives, or the next start will fail.
+
+      - alert: PostsiftWorkersDying
+        expr: sum by (instance) (increase(postsift_worker_restarts_total[15m])) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: "postsift on {{ $labels.instance }} keeps losing workers."
+          action: Look for event=worker_lost in its log, and check its memory limit.
+
+      # Each side needs 100 messages, so that a quiet hour proves nothing.
+      - alert: PostsiftSpamShareJumped
+        expr: |
+          (
+            sum by (job) (increase(postsift_messages_total{action=~"tag|reject|quarantine"}[1h]))
+            / (sum by (job) (increase(postsift_messages_total{action=~"accept|tag|reject|quarantine"}[1h])) >= 100)
+          ) - (
+            sum by (job) (increase(postsift_messages_total{action=~"tag|reject|quarantine"}[1d] offset 1h))
+            / (sum by (job) (increase(postsift_messages_total{action=~"accept|tag|reject|quarantine"}[1d] offset 1h)) >= 100)
+          ) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The share of spam is more than 25 points above that of the day before.
+          action: Check that it is spam. If not, undo the last change of model, corrections or lists.
