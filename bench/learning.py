@@ -117,15 +117,21 @@ def newsletters(base: Model, messages: Sequence[Labelled]) -> Iterator[list[str]
         if message.set in REPLAYED and (sender := filterlib.read(message.raw).sender).domain:
             by_sender[sender[1:], message.spam].append(message)
     for name, spam, tag_at in ("Flagged senders", True, TAG_SCORE), ("Ham, tag_at = -3", False, -3):
-        reported = passed = others = others_passed = 0
+        passes: tuple[list[bool], ...] = [], [], []  # It, the similar ones, the others.
         for (_, is_spam), sent in by_sender.items():
             flagged = [m for m in sent if is_spam == spam and base.classify(m.raw) >= tag_at]
             if len(flagged) > 1:
                 model = filterlib.adapt(base, [correction(flagged[0], False)])
-                first, *rest = (model.classify(message.raw) < tag_at for message in flagged)
-                reported, passed = reported + 1, passed + first
-                others, others_passed = others + len(rest), others_passed + sum(rest)
-        yield [name, f"{passed}/{reported}", f"{others_passed}/{others}"]
+                for m in flagged:
+                    kind = 0 if m is flagged[0] else 1 if are_similar(base, m, flagged[0]) else 2
+                    passes[kind].append(model.classify(m.raw) < tag_at)
+        yield [name, *(f"{sum(each)}/{len(each)}" for each in passes)]
+
+
+def are_similar(model: Model, *two: Labelled) -> bool:
+    """Whether a third of the terms of each are in the other."""
+    one, other = (set(model.weigh(filterlib.read(m.raw)).keys.tolist()) for m in two)
+    return 3 * len(one & other) >= max(len(one), len(other))
 
 
 def floods(base: Model, messages: Sequence[Labelled]) -> Iterator[list[str]]:
@@ -182,7 +188,7 @@ def main() -> None:
     errors = ">Spam missed", ">Fall", ">Ham flagged", ">At the end", ">Missed by threshold alone"
     for title, headings, rows in (
         ("Replay", ("Feedback", ">Reports", *errors), replays),
-        ("One message reported as ham", ("", ">It passes", ">The others pass"), newsletters),
+        ("One message reported as ham", ("", ">It passes", ">Similar", ">Unlike"), newsletters),
         ("One hostile user", ("", ">Reports", ">Wrong before", ">Wrong after"), floods),
         ("CPU", (">Corrections", ">Fit", ">Scan before", ">Scan after"), costs),
     ):

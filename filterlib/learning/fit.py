@@ -25,6 +25,8 @@ MARGIN_POINTS = 11.0
 MOST_PULL = 40.0
 # What one user may spend on each label. See `_cost`.
 ALLOWANCE = 5000.0
+# The most that an address alone can pull, since one may be shared or forged.
+SENDER_RISE, SENDER_FALL = 5.0, 10.0
 SWEEPS = 12
 
 
@@ -113,7 +115,7 @@ def fit(model: Model, given: Sequence[Example]) -> Model:
         for at, example in enumerate(used):
             sign = 1.0 if example.spam else -1.0
             share = 0.0 if example.sender is None else site.SENDER_SHARE
-            has = weights.take(columns[at]).dot(example.values) + senders[example.sender]
+            has = weights.take(columns[at]).dot(example.values) + _capped(senders[example.sender])
             short = example.wanted + site.NOISE_POINTS - sign * has
             length = example.values.dot(example.values) + share or 1.0
             step = min(max(pulls[at] + short / length, 0.0), MOST_PULL) - pulls[at]
@@ -122,8 +124,12 @@ def fit(model: Model, given: Sequence[Example]) -> Model:
                 weights[columns[at]] += sign * step * example.values
                 senders[example.sender] += sign * step * share
     moved = np.abs(weights) > 1e-9
-    named = {key: float(weight) for key, weight in senders.items() if key is not None and weight}
+    named = {key: _capped(weight) for key, weight in senders.items() if key is not None and weight}
     return _with_site(model, keys[moved], weights[moved], named)
+
+
+def _capped(sender_weight: float) -> float:
+    return float(min(max(sender_weight, -SENDER_FALL), SENDER_RISE))
 
 
 def _with_site(model: Model, keys: Keys, weights: Floats, senders: dict[int, float]) -> Model:

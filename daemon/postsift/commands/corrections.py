@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import filterlib
@@ -18,7 +18,7 @@ from postsift.errors import UsageError
 from postsift.offline import display, inputs, times
 from postsift.server import models
 from postsift.site import corrections, database, lessons
-from postsift.site.corrections import Entry, Label
+from postsift.site.corrections import Label
 from postsift.terminal import printable
 
 SUBJECT_CHARS = 50
@@ -64,20 +64,13 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _entries(state: Path, user: str | None) -> Iterator[Entry]:
-    wanted = corrections.fold_user(user or "")
-    return (entry for entry in corrections.in_force(state) if wanted in ("", entry.user))
-
-
 def _list(args: argparse.Namespace, settings: Config, state: Path) -> None:
     model = filterlib.load(settings.model)
-    entries = list(_entries(state, args.user))
+    entries = list(corrections.in_force(state, args.user))
     if not entries:
         print("no corrections")
         return
-    views = [(e.number, example) for e in entries for example in fit.examples(model, e.correction)]
-    counted = fit.within_allowance([example for _, example in views])
-    idle = {number for (number, _), counts in zip(views, counted, strict=True) if not counts}
+    idle = corrections.past_allowance(model, entries)
     rows = [
         (
             times.shown(entry.time)[:16],
@@ -111,7 +104,7 @@ def _words(_: argparse.Namespace, settings: Config, state: Path) -> None:
 
 
 def _export(args: argparse.Namespace, _: Config, state: Path) -> None:
-    for entry in _entries(state, args.user):
+    for entry in corrections.in_force(state, args.user):
         fields = {"time": times.shown(entry.time), "message": lessons.as_record(entry.message)}
         print(json.dumps(entry._asdict() | fields))
 

@@ -36,17 +36,24 @@ def run(args: argparse.Namespace) -> int:
     settings = config.load(args)
     state = database.required(settings.state)
     mail = inputs.Mail(args.paths)
-    prepared = _prepared(mail, filterlib.load(settings.model), settings.policy.subject_prefix)
+    model, user = filterlib.load(settings.model), args.user or _own_name()
+    prepared = _prepared(mail, model, settings.policy.subject_prefix)
     seen = changed = dropped = 0
     try:
         while batch := list(islice(prepared, BATCH_MESSAGES)):
-            taught = corrections.teach(state, batch, args.label, args.user or _own_name())
+            taught = corrections.teach(state, batch, args.label, user)
             seen += len(batch)
             changed += taught.changed
             dropped += taught.dropped
     finally:
         if seen:
             print(_summary(args.label, changed, seen - changed, dropped))
+    if changed and args.label is not Label.FORGET:
+        alike = [entry for entry in corrections.in_force(state, user) if entry.label is args.label]
+        if idle := corrections.past_allowance(model, alike):
+            print(
+                f"{len(idle)} of this user's {len(alike)} are past the allowance and do not count"
+            )
     return mail.exit_status
 
 

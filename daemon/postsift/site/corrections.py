@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import filterlib
+from filterlib.learning import fit
 from postsift.site import lessons
 from postsift.site.database import DAY_SECONDS, Database, StateError, transaction
 from postsift.site.lessons import Lesson
@@ -119,16 +120,17 @@ def _make_room(db: sqlite3.Connection) -> int:
     return len(surplus)
 
 
-def in_force(state: Path) -> Iterator[Entry]:
+def in_force(state: Path, user: str | None = None) -> Iterator[Entry]:
     """Oldest first. Raise StateError."""
     if not DATABASE.exists(state):
         return
     with DATABASE.opened(state, READ_WAIT_SECONDS) as db:
-        query = "SELECT number, time, user, label, content FROM in_force ORDER BY number"
-        rows = db.execute(query).fetchall()
-    for number, when, user, label, content in rows:
+        query = """SELECT number, time, user, label, content FROM in_force
+            WHERE user = coalesce(?, user) ORDER BY number"""
+        rows = db.execute(query, [user and fold_user(user)]).fetchall()
+    for number, when, name, label, content in rows:
         try:
-            yield Entry(number, when, user, Label(label), lessons.restore(content))
+            yield Entry(number, when, name, Label(label), lessons.restore(content))
         except ValueError as error:
             raise StateError(f"{state / DATABASE.name}: entry {number} is damaged") from error
 
@@ -138,6 +140,13 @@ def adapted(model: filterlib.Model, state: Path | None) -> filterlib.Model:
     if state is None:
         return model
     return filterlib.adapt(model, (entry.correction for entry in in_force(state)))
+
+
+def past_allowance(model: filterlib.Model, entries: Sequence[Entry]) -> set[int]:
+    """The numbers of the entries that are kept but do not count. Give all of a user's."""
+    views = [(e.number, example) for e in entries for example in fit.examples(model, e.correction)]
+    counted = fit.within_allowance([example for _, example in views])
+    return {number for (number, _), counts in zip(views, counted, strict=True) if not counts}
 
 
 def purge(state: Path, user: str) -> int:
