@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
 
 from filterlib.features.recipe import Floats
 
@@ -15,6 +14,8 @@ class Rate(NamedTuple):
 
     def upper_bound(self, confidence: float = 0.95) -> float:
         """One-sided and exact (Clopper-Pearson)."""
+        from scipy.special import betaincinv  # Absent where postsift only serves.
+
         if self.errors == self.total:
             return 1.0
         return float(betaincinv(self.errors + 1, self.total - self.errors, confidence))

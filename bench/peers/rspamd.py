@@ -5,6 +5,7 @@ It listens on its usual ports, so run it under `bench/offline`.
 
 import contextlib
 import json
+import random
 import socket
 import subprocess
 import sys
@@ -31,7 +32,6 @@ SETTINGS = {
     "options.inc": 'filters = "chartable,regexp"; disable_monitoring = true;'
     'dns { nameserver = ["127.0.0.1"]; timeout = 0.01s; retransmits = 1; }',
     "redis.conf": 'servers = "127.0.0.1";',
-    "classifier-bayes.conf": 'learn_condition = "return function() return true end";',
     "worker-normal.inc": "count = 1;",
     "worker-proxy.inc": 'count = 1; upstream "local" { default = yes; self_scan = yes; }',
 } | {f"{module}.conf": "enabled = false;" for module in MODULES_OFF}
@@ -48,6 +48,8 @@ class Rspamd(NamedTuple):
 def running(training: Sequence[Labelled]) -> Iterator[Rspamd]:
     if any(name != "lo" for _, name in socket.if_nameindex() if _is_up(name)):
         sys.exit("Rspamd would fetch maps from the network: run this under bench/offline")
+    # It skips mail that it is sure of already, so the order matters: mix the sets and labels.
+    training = random.Random(0).sample(training, len(training))
     folder = learned_folder("rspamd", training)
     (folder / "override.d").mkdir(exist_ok=True)
     for name, text in SETTINGS.items():
