@@ -15,6 +15,12 @@ def no_settings_from_the_environment(monkeypatch):
         monkeypatch.delenv(name)
 
 
+@pytest.fixture(autouse=True)
+def large_mail_reaches_the_disk(monkeypatch):
+    """A daemon in a thread keeps little in memory. The real command keeps its usual amount."""
+    monkeypatch.setattr("postsift.server.spool.MEMORY_BYTES", 200_000)
+
+
 @pytest.fixture
 def stack():
     with contextlib.ExitStack() as stack:

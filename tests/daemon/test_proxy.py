@@ -2,16 +2,17 @@
 
 import re
 import select
+import socket
 import time
 
 import pytest
 
-from postsift.server.spool import MEMORY_BYTES
+from postsift.server.spool import SMALL_BYTES
 from postsift.smtp import proxy as proxy_module
 from servers.base import free_port, public_folder, wait_for
-from servers.client import Client, on_the_wire, send
+from servers.client import Client, connect, on_the_wire, send
 from servers.mail import CRASH, HAM, SPAM, TOO_DEEP, message, padded, parsed, scoring, unmarked
-from servers.sink import HANG_UP, STALL, Sink
+from servers.sink import EXTENSIONS, HANG_UP, STALL, Sink
 
 REJECTING = {"listener": "before_queue = true", "policy": "reject_at = 10"}
 
@@ -68,8 +69,8 @@ def test_an_unreadable_message_is_refused_before_the_queue_and_tagged_after(prox
         message("caf\udce9 发票 \0"),
         message(".\r\n..\r\n.leading\r\n."),
         message(".\r\n" * 400_000),
-        padded(HAM, MEMORY_BYTES),
-        padded(HAM, MEMORY_BYTES + 1),
+        padded(HAM, SMALL_BYTES),
+        padded(HAM, SMALL_BYTES + 1),
         message(headers="X-Filler: a\r\n" * 30_000),
         message("X-Spam-Flag: YES"),
         b"Subject: no body\r\n",
@@ -254,6 +255,56 @@ def test_pipelined_messages_keep_their_order(proxy, sink):
         codes = [client.reply()[:3] for _ in range(13)]
     assert codes == ["250", "250", "354", "250"] * 3 + ["221"]
     assert [unmarked(d.content) for d in sink.delivered] == [scoring(n) for n in range(3)]
+
+
+def pipelined(client, *recipients):
+    """The codes of the replies to MAIL, each RCPT and DATA."""
+    lines = ["MAIL FROM:<a@example.com>", *(f"rcpt  TO:<{r}> " for r in recipients), "DATA", ""]
+    client.sock.sendall("\r\n".join(lines).encode())
+    return [client.reply()[:3] for _ in lines[1:]]
+
+
+@pytest.mark.parametrize("offered", [EXTENSIONS, EXTENSIONS[1:]], ids=["piped", "in turn"])
+def test_pipelined_recipients_get_their_own_answers_and_ours_stay_out(proxy, sink, offered):
+    sink.extensions, sink.script["RCPT TO:<gone"] = offered, "550 5.1.1 Unknown"
+    recipients = ["gone@a.test", "1@a.test", "x@b.test", "2@a.test", "3@a.test"]
+    with Client(proxy('domains = "a.test"', limits="recipients = 2").port) as client:
+        assert pipelined(client, *recipients) == ["250", "550", "250", "554", "250", "452", "354"]
+        assert client.finish(HAM).startswith("250")
+        assert pipelined(client, *recipients[3:], "4@a.test")[1:] == ["250", "250", "452", "354"]
+        assert client.finish(HAM).startswith("250")
+    assert [len(delivery.recipients) for delivery in sink.delivered] == [2, 2]
+
+
+def test_a_pipelined_envelope_reaches_the_next_hop_in_one_piece(serve):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        daemon = serve("smtp", f'relay = "127.0.0.1:{server.getsockname()[1]}"')
+        with connect(daemon.port) as client:
+            envelope = b"MAIL FROM:<>\r\nRCPT TO:<a@a.test>\r\nRCPT TO:<b@a.test>\r\n"
+            client.sendall(b"EHLO a\r\n" + envelope + b"DATA\r\n")
+            with server.accept()[0] as hop:
+                hop.sendall(b"220 hop\r\n")
+                hop.recv(1000)
+                hop.sendall(b"250-hop\r\n250 PIPELINING\r\n")
+                assert hop.recv(1000) == envelope
+
+
+@pytest.mark.parametrize(
+    ("step", "reply", "codes"),
+    [
+        ("MAIL", "550 No", ["550", "503", "503", "503"]),
+        ("RCPT TO:<b", HANG_UP, ["250", "250", "451", "451"]),
+        ("RCPT TO:<b", "334 What", ["250", "250", "451", "451"]),
+    ],
+)
+def test_a_fault_within_a_pipelined_envelope_spoils_no_later_one(proxy, sink, step, reply, codes):
+    sink.script[step] = reply
+    with Client(proxy().port) as client:
+        assert pipelined(client, "a@a.test", "b@a.test") == codes
+        sink.script.clear()
+        assert pipelined(client, "c@a.test") == ["250", "250", "354"]
+        assert client.finish(HAM).startswith("250")
+    assert [delivery.recipients for delivery in sink.delivered] == [[b"<c@a.test>"]]
 
 
 def test_only_what_the_next_hop_offers_is_offered(proxy, sink):

@@ -57,7 +57,7 @@ class MilterConnection(Connection):
             if message.spool.failure:
                 self.frontend.record_failure(message.envelope, Fault.SPOOL, message.spool.failure)
                 self._reply(own_reply("452 4.3.1 Insufficient storage, try again later"))
-            elif message.spool.on_disk:
+            elif message.spool.is_large:
                 self.scan_later(partial(self._scan, message), partial(self._resume, message))
                 return
             else:

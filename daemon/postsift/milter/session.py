@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from postsift.address import IP, parse_ip
@@ -37,6 +38,7 @@ _NO_REPLY = {
 _LEADING_SPACE = 0x100000
 _WANTED_FLAGS = sum(_NO_REPLY.values()) | _LEADING_SPACE
 
+_LF = ord("\n")  # `in` finds a number faster than a string
 _U32 = struct.Struct("!I")
 _OPTIONS = struct.Struct("!III")
 
@@ -67,6 +69,11 @@ def _address(data: bytes) -> str:
     return path.removeprefix(b"<").removesuffix(b">").decode(errors="surrogateescape")
 
 
+@cache  # of at most 1,024 entries
+def _answered(flags: int) -> frozenset[bytes]:
+    return frozenset(event for event, flag in _NO_REPLY.items() if not flags & flag)
+
+
 class MilterSession:
     def __init__(self, new_spool: Callable[[], Spool], forgeable: Field) -> None:
         self.actions: int | None = None  # what the MTA lets us do, once negotiated
@@ -92,6 +99,8 @@ class MilterSession:
         self._sender: str | None = None
         self._recipients: list[str] = []
         self._macros: dict[bytes, bytes] = {}
+        self._last_macros = b""
+        self._fields: list[bytes] = []  # not yet in the spool; empty between calls of `feed`
         self._forged: list[bytes] = []
         self._in_body = False
 
@@ -100,26 +109,36 @@ class MilterSession:
 
         After a message, answer it, call `reset`, and feed b"" to go on with what is buffered."""
         buffer = self._buffer + data
-        position, out, message = 0, [], None
-        while len(buffer) - position >= _U32.size and not message and not self.has_quit:
+        position, size, out, message = 0, len(buffer), [], None
+        while size - position >= 4 and not self.has_quit:
             (length,) = _U32.unpack_from(buffer, position)
             if not 0 < length <= MAX_PACKET_BYTES:
                 raise MilterError(f"a packet of {length} bytes; is the peer a milter client?")
-            end = position + _U32.size + length
-            if end > len(buffer):
+            end = position + 4 + length
+            if end > size:
                 break
-            letter, body = buffer[position + 4 : position + 5], buffer[position + 5 : end]
-            position = end
+            letter, start, position = buffer[position + 4 : position + 5], position + 5, end
             if letter == b"O":
-                out.append(self._negotiate(body))
+                out.append(self._negotiate(buffer[start:end]))
             elif self.actions is None:
                 raise MilterError("the first packet must negotiate options")
+            elif letter == b"D":
+                if (body := buffer[start:end]) != self._last_macros:  # Postfix repeats them
+                    self._define(body)
             elif letter == b"E":
-                message = self._end_message(body)
+                message = self._end_message(buffer[start:end])
+                break
             else:
-                self._handle(letter, body)
+                if letter == b"L":
+                    self._add_header(buffer[start:end])
+                elif letter == b"B":
+                    self._add_body(memoryview(buffer)[start:end])
+                else:
+                    self._handle(letter, buffer[start:end])
                 if letter in self._answered:
                     out.append(CONTINUE)
+        if self._fields:
+            self._write(b"")
         self._buffer = buffer[position:]
         return b"".join(out), message
 
@@ -131,18 +150,12 @@ class MilterSession:
             raise MilterError(f"protocol version {version} is too old")
         self.actions = actions & (ADD_HEADERS | CHANGE_HEADERS | QUARANTINE)
         flags &= _WANTED_FLAGS
-        self._answered = frozenset(event for event, flag in _NO_REPLY.items() if not flags & flag)
+        self._answered = _answered(flags)
         self._keeps_space = bool(flags & _LEADING_SPACE)
         return packet(b"O", _OPTIONS.pack(min(version, VERSION), self.actions, flags))
 
     def _handle(self, letter: bytes, body: bytes) -> None:
-        if letter == b"L":
-            self._add_header(body)
-        elif letter == b"D":
-            self._define(body)
-        elif letter == b"B":
-            self._add_body(body)
-        elif letter == b"R":
+        if letter == b"R":
             if len(self._recipients) >= MAX_RECIPIENTS:
                 raise MilterError(f"more than {MAX_RECIPIENTS} recipients")
             self._recipients.append(_address(body))
@@ -165,6 +178,7 @@ class MilterSession:
             raise MilterError(f"unknown command {letter!r}")
 
     def _define(self, body: bytes) -> None:
+        self._last_macros = body
         if body[:1] == b"M":
             self._macros = {}
         words = body[1:].split(b"\0")
@@ -172,23 +186,27 @@ class MilterSession:
             if (name := name.strip(b"{}")) in (b"i", b"auth_authen"):
                 self._macros[name] = value
 
-    def _write(self, data: bytes) -> Spool:
+    def _write(self, data: bytes | memoryview) -> Spool:
         spool = self._spool = self._spool or self._new_spool()
-        spool.write(data)
+        if self._fields:
+            spool.write(b"".join(self._fields))
+            self._fields.clear()
+        if data:
+            spool.write(data)
         return spool
 
     def _add_header(self, body: bytes) -> None:
         name, _, value = body.removesuffix(b"\0").partition(b"\0")
         if self.forgeable.is_named(name) and len(self._forged) < MAX_REMOVALS:
             self._forged.append(name.rstrip()[:MAX_NAME_BYTES])
-        if b"\n" in value:
+        if _LF in value:
             value = value.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
-        self._write(b"%s:%s%s\r\n" % (name, b"" if self._keeps_space else b" ", value))
+        self._fields.append(b"".join((name, b":" if self._keeps_space else b": ", value, b"\r\n")))
 
-    def _add_body(self, body: bytes) -> Spool:
+    def _add_body(self, body: bytes | memoryview) -> Spool:
         if not self._in_body:
             self._in_body = True
-            self._write(b"\r\n")
+            self._fields.append(b"\r\n")
         return self._write(body)
 
     def _end_message(self, body: bytes) -> Message:

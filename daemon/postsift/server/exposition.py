@@ -24,7 +24,7 @@ class _Daemon(Collector):
         for name, family in FAMILIES.items():
             yield self._counted(name, family)
         yield GaugeMetricFamily(
-            "postsift_spool_bytes", "Disk space that mail in flight holds.", shared.space.used_bytes
+            "postsift_spool_bytes", "The size of the large mail in flight.", shared.space.used_bytes
         )
         model = GaugeMetricFamily(
             "postsift_model_info", "The model in use.", labels=["id", "recipe"]

@@ -2,12 +2,15 @@
 
 import asyncio
 import os
+import random
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 import filterlib
+from postsift.address import IP
 from postsift.config.schema import Config, Listener
 from postsift.envelope import Envelope
 from postsift.marking import Marks, marks_for
@@ -24,7 +27,12 @@ T = TypeVar("T")
 
 def new_reference() -> str:
     """16 hex digits: the time, so that references sort, then 32 random bits."""
-    return f"{int(time.time()):08X}{os.urandom(4).hex().upper()}"
+    return f"{int(time.time()):08X}{random.getrandbits(32):08X}"
+
+
+@lru_cache(maxsize=1024)
+def _spelled(ip: IP | None) -> str:
+    return str(ip or "")
 
 
 class Scan(NamedTuple):
@@ -66,7 +74,7 @@ class Shared:
         self.metrics = accounts.metrics
         self.tally = accounts.tally
         self.space = Space(config.limits.spool_bytes, self.tally)
-        # With one thread, only one large message is ever whole in a worker's memory.
+        # With one thread, only one message at a time is read back from disk.
         self.large_scans = ThreadPoolExecutor(1, "large-scans")
         self.stopping = False
 
@@ -89,7 +97,7 @@ class Frontend:
         return Spool(self.limits.message_bytes, self.shared.space)
 
     def in_background(self, work: Callable[[], T]) -> asyncio.Future[T]:
-        """Run the scan of a message that is on disk, so that small mail keeps moving."""
+        """Run the scan of a large message, so that small mail keeps moving."""
         return asyncio.get_running_loop().run_in_executor(self.shared.large_scans, work)
 
     def scan(
@@ -152,7 +160,7 @@ class Frontend:
             id=reference,
             frontend=self.listener.kind,
             queue_id=envelope.queue_id,
-            client=envelope.client,
+            client=_spelled(envelope.client),
             sender=None if envelope.sender is None else f"<{envelope.sender}>",
             recipients=",".join([f"<{recipient}>" for recipient in envelope.recipients]),
             action=action,

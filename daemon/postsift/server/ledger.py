@@ -21,9 +21,6 @@ class Ledger:
         """Where this process's part of a row is in `cells`."""
         return row * self.columns + self.column
 
-    def add(self, row: int, amount: float) -> None:
-        self.cells[row * self.columns + self.column] += amount
-
     def total(self, row: int) -> float:
         return sum(self.cells[row * self.columns : (row + 1) * self.columns])
 
@@ -50,14 +47,17 @@ class Tally(Ledger):
 
     def take(self, key: Hashable, amount: int, limit: int) -> bool:
         """Claim first and look second, so that two workers cannot both take the last one."""
-        first, second = self._rows(key)
-        self.add(first, amount)
-        self.add(second, amount)
+        first, second = self._count(key, amount)
         if self.total(first) <= limit or self.total(second) <= limit:
             return True
-        self.give_back(key, amount)
+        self._count(key, -amount)
         return False
 
     def give_back(self, key: Hashable, amount: int) -> None:
-        for row in self._rows(key):
-            self.add(row, -amount)
+        self._count(key, -amount)
+
+    def _count(self, key: Hashable, amount: int) -> tuple[int, int]:
+        first, second = rows = self._rows(key)
+        self.cells[first * self.columns + self.column] += amount
+        self.cells[second * self.columns + self.column] += amount
+        return rows

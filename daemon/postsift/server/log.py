@@ -25,9 +25,10 @@ def _quoted(text: str) -> str:
 
 
 def _as_text(fields: dict[str, object]) -> str:
-    return " ".join(
-        [f"{k}={t if _is_bare(t := str(v)) else _quoted(t)}" for k, v in fields.items()]
-    )
+    texts = [*map(str, fields.values())]
+    if not _is_bare("".join(texts)):  # one look at all of them is usually enough
+        texts = [text if _is_bare(text) else _quoted(text) for text in texts]
+    return " ".join(map("=".join, zip(fields, texts, strict=True)))
 
 
 def _as_json(fields: dict[str, object]) -> str:

@@ -29,7 +29,7 @@ def load(config: Config, excuse: Callable[[StateError], None] | None = None) -> 
     Given `excuse`, tell it of the latter and do without them."""
     model = filterlib.load(config.model)
     try:
-        model = corrections.adapted(model, config.state)
+        model = corrections.adapted(model, config.state, config.policy)
     except StateError as error:
         if not excuse:
             raise

@@ -1,21 +1,24 @@
-"""Hold one message while it is in flight: in memory if small, else in a nameless file."""
+"""Hold one message in flight: in memory while there is room, else in a nameless file."""
 
 import contextlib
+import io
 import tempfile
 from collections.abc import Iterator
 from typing import IO
 
 from postsift.server.ledger import Tally
 
-MEMORY_BYTES = 128 * 1024
+SMALL_BYTES = 128 * 1024  # a message up to this size is always in memory
+MEMORY_BYTES = 32 * 1024 * 1024  # for all the larger ones in one worker
 CHUNK_BYTES = 256 * 1024
 
 
 class Space:
-    """The disk space that the spools of a daemon share."""
+    """The room that large messages share: the daemon's in all, and this worker's in memory."""
 
     def __init__(self, max_bytes: int, tally: Tally | None = None) -> None:
         self.max_bytes = max_bytes
+        self.free_memory_bytes = MEMORY_BYTES
         self._tally = tally or Tally()
 
     @property
@@ -38,10 +41,10 @@ class Spool:
         self.failure = ""  # why the message could not be stored
         self.max_bytes = max_bytes
         self._space = space
-        self._taken = 0
-        # The message is `_memory`, followed by the file from `_offset`.
-        self._memory = bytearray()
-        self._file: IO[bytes] | None = None
+        self._taken = self._taken_in_memory = 0
+        # The message is `_start`, followed by `_store` from `_offset`.
+        self._start = b""
+        self._store: IO[bytes] = io.BytesIO()
         self._offset = 0
 
     @property
@@ -49,62 +52,68 @@ class Spool:
         return self.size > self.max_bytes
 
     @property
-    def on_disk(self) -> bool:
-        return self._file is not None
+    def is_large(self) -> bool:
+        """Whether its scan should wait its turn, away from the event loop."""
+        return self._taken > 0
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         self.size += len(data)
         if self.failure or self.size > self.max_bytes:
             return
-        self._memory += data
-        if self.size > MEMORY_BYTES:
-            try:
-                self._flush()
-            except OSError as error:
-                self.failure = str(error)
-                self.close()
+        try:
+            if self.size > SMALL_BYTES:
+                self._make_room(self.size - self._taken)
+            self._store.write(data)
+            self._store.flush()
+        except OSError as error:
+            self.failure = str(error)
+            self.close()
 
-    def _flush(self) -> None:
-        self._space.take(self.size - self._taken)
-        self._taken = self.size
-        self._file = self._file or tempfile.TemporaryFile(prefix="postsift-")  # noqa: SIM115
-        self._file.write(self._memory)
-        self._file.flush()
-        self._memory.clear()
+    def _make_room(self, needed: int) -> None:
+        self._space.take(needed)
+        self._taken += needed
+        if isinstance(memory := self._store, io.BytesIO):
+            if needed <= self._space.free_memory_bytes:
+                self._space.free_memory_bytes -= needed
+                self._taken_in_memory += needed
+            else:
+                self._store = tempfile.TemporaryFile(prefix="postsift-")  # noqa: SIM115
+                self._store.write(memory.getvalue())
+                self._free_memory()
+
+    def _free_memory(self) -> None:
+        self._space.free_memory_bytes += self._taken_in_memory
+        self._taken_in_memory = 0
 
     def read(self) -> bytes:
         """The message as it was written."""
-        if self._file is None:
-            return bytes(self._memory)
-        self._file.seek(0)
-        return self._file.read(self._taken)
+        if isinstance(self._store, io.BytesIO):
+            return self._store.getvalue()  # which makes no copy
+        self._store.seek(0)
+        return self._store.read(self._taken)
 
     def replace_start(self, raw: bytes, start: bytes, length: int) -> None:
         """Become `start + raw[length:]`, where `raw` is what `read` returned or its beginning."""
         self.size = len(start) + len(raw) - length
-        if self._file is None:
-            self._memory[:length] = start
-            del self._memory[self.size :]
-        elif len(start) <= MEMORY_BYTES:
-            self._memory, self._offset = bytearray(start), length
-            self._file.truncate(len(raw))
-        else:
-            self._file.seek(0)
-            self._file.writelines([start, memoryview(raw)[length:]])
-            self._file.truncate()
+        if len(start) <= SMALL_BYTES or isinstance(self._store, io.BytesIO):
+            self._start, self._offset = start, length
+        else:  # a huge header does not wait in memory
+            self._store.seek(0)
+            self._store.writelines([start, memoryview(raw)[length:]])
 
     def chunks(self) -> Iterator[bytes]:
-        yield bytes(self._memory)
-        if file := self._file:
-            file.seek(self._offset)
-            while chunk := file.read(CHUNK_BYTES):
-                yield chunk
+        start, left = self._start, self.size - len(self._start)
+        self._store.seek(self._offset)
+        while chunk := start + self._store.read(min(left, CHUNK_BYTES)):
+            left -= len(chunk) - len(start)
+            start = b""
+            yield chunk
 
     def close(self) -> None:
-        self._memory = bytearray()
-        if self._file:
-            with contextlib.suppress(OSError):  # on a full disk, closing tries the write again
-                self._file.close()
+        self._start = b""
+        with contextlib.suppress(OSError):  # on a full disk, closing tries the write again
+            self._store.close()
         if self._taken:
             self._space.give_back(self._taken)
             self._taken = 0
+            self._free_memory()

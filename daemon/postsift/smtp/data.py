@@ -14,7 +14,8 @@ def _with_crlf_only(data: bytes) -> bytes:
     A next hop might take them for line ends. As CRLF, a dot after them gets stuffed, so it cannot
     end the message early and smuggle a second one in."""
     codes = np.frombuffer(data, np.uint8)
-    if data[0] != _LF and data[-1] != _CR and not ((codes[:-1] == _CR) ^ (codes[1:] == _LF)).any():
+    is_paired = (codes[:-1] == _CR).tobytes() == (codes[1:] == _LF).tobytes()
+    if is_paired and data[0] != _LF and data[-1] != _CR:
         return data
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\n", b"\r\n")
 

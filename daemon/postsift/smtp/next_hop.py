@@ -15,7 +15,9 @@ from postsift.smtp.reply import RelayError, Reply, ReplyParser
 
 
 class NextHop(asyncio.Protocol):
-    """Commands go out one at a time, so a reply that nobody asked for is never taken for a 250."""
+    """Replies are counted against commands, so one that nobody asked for is never taken for a 250.
+
+    Only the envelope is pipelined. DATA and the final dot each wait for every earlier reply."""
 
     _transport: asyncio.Transport
 
@@ -28,6 +30,7 @@ class NextHop(asyncio.Protocol):
         self._deadline = Deadline(self._loop, self._expire)
         self._parser = ReplyParser()
         self._replies: deque[Reply] = deque()
+        self._ahead: deque[bytes] = deque()  # commands that were sent before their turn
         self._owed = 1  # the greeting
         self._waiter: asyncio.Future[None] | None = None
         self._congested = False
@@ -116,10 +119,22 @@ class NextHop(asyncio.Protocol):
         reply = await self._exchange(f"{verb} {name}".encode(errors="surrogateescape"))
         self.extensions = _require(reply, 250, verb).extensions()
 
-    async def forward(self, xforward: Attributes) -> None:
-        """XFORWARD only feeds the next hop's log, so its refusal is no reason to stop."""
-        for line in attribute_commands(b"XFORWARD", xforward, self.extensions.get(b"XFORWARD", ())):
-            await self._exchange(line)
+    async def mail(self, xforward: Attributes, line: bytes, recipients: list[bytes]) -> Reply:
+        """Send MAIL. If it succeeds, `command` must be given `recipients` next, in their order.
+
+        XFORWARD only feeds the next hop's log, so its refusal is no reason to stop."""
+        offered = self.extensions.get(b"XFORWARD", ())
+        forwards = [*attribute_commands(b"XFORWARD", xforward, offered)]
+        if b"PIPELINING" in self.extensions:  # RFC 2920
+            group = [*forwards, line, *recipients]
+            self._send(b"\r\n".join(group), len(group))
+            self._ahead.extend(group)
+        for forward in forwards:
+            await self._exchange(forward)
+        reply = await self.command(line)
+        if self._ahead and not reply.ok:
+            self.close()
+        return reply
 
     async def command(self, line: bytes) -> Reply:
         """Send a command whose reply is success or refusal."""
@@ -163,6 +178,10 @@ class NextHop(asyncio.Protocol):
             self._fail("closed")
 
     def _send(self, line: bytes, replies: int = 1) -> None:
+        if self._ahead:
+            if self._ahead.popleft() == line:
+                return
+            self._fail("the client's commands are out of step with those sent ahead")
         self._require_usable()
         self._owed = replies
         self._transport.write(line + b"\r\n")

@@ -171,7 +171,7 @@ class SmtpProxy(Session):
     async def smtp_XFORWARD(self, arg: str | None) -> None:
         if attributes := await self._attributes(arg, XFORWARD_NAMES, self.is_trusted):
             self._xforward |= attributes
-            await self.push("250 2.0.0 Ok")
+            await self.push(b"250 2.0.0 Ok", may_wait=True)
 
     async def smtp_XCLIENT(self, arg: str | None) -> None:
         if attributes := await self._attributes(arg, XCLIENT_NAMES, self._takes_xclient):
@@ -224,9 +224,8 @@ class SmtpProxy(Session):
         self.stop_clock()
         try:
             hop = await self._hop_for_mail()
-            await hop.forward(self._xforward)
             sent = path if b"SIZE" in hop.extensions else path.without_size()
-            reply = await hop.command(sent.line("MAIL"))
+            reply = await hop.mail(self._xforward, sent.line("MAIL"), self._recipients_ahead())
         except RelayError as error:
             envelope = self._envelope()
             self._end_transaction()
@@ -234,7 +233,20 @@ class SmtpProxy(Session):
             return
         if not reply.ok:
             self._end_transaction()
-        await self.push(bytes(reply))
+        await self.push(bytes(reply), may_wait=True)
+
+    def _recipients_ahead(self) -> list[bytes]:
+        """The RCPT commands that the client has pipelined, up to the first that we would refuse."""
+        lines: list[bytes] = []
+        for argument in self.upcoming(b"RCPT"):
+            path = parse_path("TO", argument)
+            if not path or not self._serves(path) or len(lines) >= self.limits.recipients:
+                break
+            lines.append(path.line("RCPT"))
+        return lines
+
+    def _serves(self, recipient: Path) -> bool:
+        return not self.listener.domains or recipient.is_within(self.listener.domains)
 
     async def _hop_for_mail(self) -> NextHop:
         if failure := self._hop_failure:
@@ -260,7 +272,7 @@ class SmtpProxy(Session):
             await self.push("503 5.5.1 Need MAIL first")
         elif not (path := parse_path("TO", arg)):
             await self.push("501 5.5.4 Syntax: RCPT TO:<address>")
-        elif self.listener.domains and not path.is_within(self.listener.domains):
+        elif not self._serves(path):
             envelope = self._envelope()._replace(recipients=[path.address])
             await self.push(self._refuse(envelope, "domain", "554 5.7.1 Relay access denied"))
         elif len(self._recipients) >= self.limits.recipients:
@@ -278,7 +290,7 @@ class SmtpProxy(Session):
             return
         if reply.ok:
             self._recipients.append(path.address)
-        await self.push(bytes(reply))
+        await self.push(bytes(reply), may_wait=True)
 
     async def smtp_RSET(self, arg: str) -> None:
         await self._reset_hop()
@@ -344,7 +356,7 @@ class SmtpProxy(Session):
             reply = "452 4.3.1 Insufficient storage, try again later"
         else:
             work = partial(self._scan, spool, envelope)
-            scan = await self.frontend.in_background(work) if spool.on_disk else work()
+            scan = await self.frontend.in_background(work) if spool.is_large else work()
             if scan.verdict.action is not Action.REJECT:
                 await self._deliver(spool, scan, envelope, owed)
                 return

@@ -5,7 +5,7 @@ import collections
 import contextlib
 import logging
 import ssl
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import cast
 
 from aiosmtpd.proxy_protocol import V2_CMD, get_proxy
@@ -58,13 +58,15 @@ class Session(SMTP):
             enable_SMTPUTF8=True,
             loop=loop,
         )
+        self._smtp_methods = {verb: getattr(self, "smtp_" + verb) for verb in self.verbs}
+        self._unsent = b""
         self.deadline = Deadline(loop, self._expire)
         self._timeout_handle = cast(asyncio.TimerHandle, self.deadline)  # aiosmtpd cancels it
         self.note_progress()
 
     def __dir__(self) -> Iterable[str]:
-        """aiosmtpd searches `dir` for commands, four times per connection. Show it only ours."""
-        return [f"smtp_{verb}" for verb in self.verbs]
+        """aiosmtpd searches `dir` for hooks and commands, four times per connection."""
+        return ()
 
     def forget(self) -> None:
         """Drop whatever the client has said so far."""
@@ -93,6 +95,7 @@ class Session(SMTP):
                     await super()._handle_client()
         finally:
             self.forget()
+            self._smtp_methods.clear()  # a cycle would leave the session to the collector
 
     async def _admit(self) -> bool:
         transport = self._writer.transport
@@ -142,8 +145,27 @@ class Session(SMTP):
         super().eof_received()
         return False
 
-    async def push(self, status: str | bytes) -> None:
-        """Send a reply. Text is one line and may quote the client; bytes are ready to go."""
+    def upcoming(self, verb: bytes) -> Iterator[str]:
+        """The arguments of the commands with this verb that have arrived and come next."""
+        for line in self._unread[:MAX_COMMAND_BYTES].split(b"\n")[:-1]:
+            word, _, argument = line.partition(b" ")
+            if word.upper() != verb:
+                return
+            yield argument.strip().decode(errors="surrogateescape")
+
+    @property
+    def _unread(self) -> bytearray:
+        return self._reader._buffer  # type: ignore[attr-defined,no-any-return]
+
+    def _flush(self) -> None:
+        if self._unsent and not self._writer.transport.is_closing():
+            self._writer.write(self._unsent)
+        self._unsent = b""
+
+    async def push(self, status: str | bytes, may_wait: bool = False) -> None:
+        """Send a reply. Text is one line and may quote the client; bytes are ready to go.
+
+        One that `may_wait` shares a packet with those that follow it at once (RFC 2920)."""
         reply = inert(status.encode(errors="replace")) if isinstance(status, str) else status
         if self._writer.transport.is_closing():
             raise ConnectionResetError
@@ -151,9 +173,14 @@ class Session(SMTP):
         if self._commands_left < 0 and self.listener.network_facing:
             self.frontend.report(Fault.PROTOCOL, "too many commands", self.client.ip)
             reply = b"421 4.7.0 Too many commands"
-        self._writer.write(reply + b"\r\n")
+        self._unsent += reply + b"\r\n"
         self._reset_timeout()
-        if reply.startswith(b"421"):
+        is_last = reply.startswith(b"421")
+        if may_wait and self._unread and len(self._unsent) < MAX_COMMAND_BYTES and not is_last:
+            self.loop.call_soon(self._flush)
+            return
+        self._flush()
+        if is_last:
             self._writer.close()
             raise ConnectionResetError
         await self._writer.drain()
@@ -217,5 +244,5 @@ class Session(SMTP):
     def _hang_up(self, reply: str) -> None:
         transport = self._writer.transport
         if not transport.is_closing():
-            transport.write(f"{reply}\r\n".encode())
+            transport.write(self._unsent + f"{reply}\r\n".encode())
         transport.abort()

@@ -74,7 +74,7 @@ class SpamdConnection(Connection):
         elif request.spool.failure:
             self.frontend.record_failure(Envelope(), Fault.SPOOL, request.spool.failure)
             self.conclude(iter([response.error(Status.EX_TEMPFAIL, "Insufficient storage")]))
-        elif request.spool.on_disk:
+        elif request.spool.is_large:
             self.scan_later(self._answer, self._send)
         else:
             self._send(self._answer())
