@@ -25,14 +25,16 @@ def _output(*command, **options):
 
 
 @contextlib.contextmanager
-def private_network():
-    """Move this thread, and all that it starts, to a network where nothing else lives."""
+def private_network(address=GATEWAY):
+    """Move this thread, and all that it starts, to a network where nothing else lives.
+
+    Every address of the /24 around `address` is this machine's there."""
     ip = program("ip", root=True)
     with Path("/proc/thread-self/ns/net").open() as home:
         assert _libc.unshare(_CLONE_NEWNET) == 0, os.strerror(ctypes.get_errno())
         try:
             _output(ip, "link", "set", "lo", "up")
-            _output(ip, "address", "add", f"{GATEWAY}/24", "dev", "lo")
+            _output(ip, "address", "add", f"{address}/24", "dev", "lo")
             yield
         finally:
             assert _libc.setns(home.fileno(), _CLONE_NEWNET) == 0
