@@ -20,6 +20,7 @@ from postsift.offline import display
 from postsift.site.corrections import MOST_CORRECTIONS
 
 REPLAYED = ("lists", "inbox", "zh-modern-spam")
+ONE_SENDER = "zh-2005"  # All its mail has the same From.
 SEEDS = 3
 WRONG_SHARE = 1 / 20
 
@@ -121,7 +122,9 @@ def newsletters(base: Model, messages: Sequence[Labelled]) -> Iterator[list[str]
         for (_, is_spam), sent in by_sender.items():
             flagged = [m for m in sent if is_spam == spam and base.classify(m.raw) >= tag_at]
             if len(flagged) > 1:
-                model = filterlib.adapt(base, [correction(flagged[0], False)])
+                model = filterlib.adapt(
+                    base, [correction(flagged[0], False)._replace(tag_at=tag_at)]
+                )
                 for m in flagged:
                     kind = 0 if m is flagged[0] else 1 if are_similar(base, m, flagged[0]) else 2
                     passes[kind].append(model.classify(m.raw) < tag_at)
@@ -137,12 +140,20 @@ def are_similar(model: Model, *two: Labelled) -> bool:
 def floods(base: Model, messages: Sequence[Labelled]) -> Iterator[list[str]]:
     """One user reports a tenth of the mail with the wrong label. What becomes of the rest?"""
     for name, spam in ("Ham reported as spam", False), ("Spam reported as ham", True):
-        pool = [message for message in messages if message.spam == spam]
-        random.Random(0).shuffle(pool)
-        reported, rest = pool[: len(pool) // 10], pool[len(pool) // 10 :]
-        model = filterlib.adapt(base, [correction(message, not spam) for message in reported])
-        wrong = [sum(is_flagged(m, message) != spam for message in rest) for m in (base, model)]
-        yield [name, str(len(reported)), *(f"{count}/{len(rest)}" for count in wrong)]
+        for suffix, alike in ("", False), (f", {ONE_SENDER}", True):
+            pool = [m for m in messages if m.spam == spam and (m.set == ONE_SENDER) == alike]
+            random.Random(0).shuffle(pool)
+            reported, rest = pool[: len(pool) // 10], pool[len(pool) // 10 :]
+            yield _harm(name + suffix, base, [correction(m, not spam) for m in reported], rest)
+    spam_only = [m for m in messages if m.spam and m.set != ONE_SENDER][-MOST_CORRECTIONS:]
+    crowd = [correction(m, True, str(user)) for user, m in enumerate(spam_only)]
+    yield _harm("All spam, a user each", base, crowd, [m for m in messages if not m.spam])
+
+
+def _harm(name: str, base: Model, taught: list[Correction], rest: list[Labelled]) -> list[str]:
+    models = base, filterlib.adapt(base, taught)
+    wrong = [sum(is_flagged(model, m) != m.spam for m in rest) for model in models]
+    return [name, str(len(taught)), *(f"{count}/{len(rest)}" for count in wrong)]
 
 
 def costs(base: Model, messages: Sequence[Labelled]) -> Iterator[list[str]]:
@@ -189,7 +200,7 @@ def main() -> None:
     for title, headings, rows in (
         ("Replay", ("Feedback", ">Reports", *errors), replays),
         ("One message reported as ham", ("", ">It passes", ">Similar", ">Unlike"), newsletters),
-        ("One hostile user", ("", ">Reports", ">Wrong before", ">Wrong after"), floods),
+        ("Floods", ("", ">Reports", ">Wrong before", ">Wrong after"), floods),
         ("CPU", (">Corrections", ">Fit", ">Scan before", ">Scan after"), costs),
     ):
         display.console().print(display.table(title, headings, rows(base, messages)))

@@ -20,13 +20,16 @@ from filterlib.reading.message import Message
 from filterlib.vocabulary import Vocabulary, distinct
 
 # How far past the threshold a corrected message is aimed, so that its like crosses too.
-MARGIN_POINTS = 11.0
+MARGIN_POINTS = 14.0
 # The SVM's C: the most that one correction can pull against all others.
 MOST_PULL = 40.0
-# What one user may spend on each label. See `_cost`.
-ALLOWANCE = 5000.0
+# What one user may spend; see `_cost`. The model flags far less ham than it misses spam.
+SPAM_ALLOWANCE, HAM_ALLOWANCE = 5000, 1500
 # The most that an address alone can pull, since one may be shared or forged.
-SENDER_RISE, SENDER_FALL = 5.0, 10.0
+SENDER_RISE, SENDER_FALL = 4.0, 10.0
+# A term in more corrections than this moves that much less with each. Without it, a crowd of
+# reports piles weight on what all mail shares: a model leaves such terms out, so they look rare.
+COMMON_FROM = 6
 SWEEPS = 12
 
 
@@ -34,6 +37,7 @@ class Correction(NamedTuple):
     message: Message
     spam: bool
     user: str = ""
+    tag_at: float = TAG_SCORE  # The threshold that the user's mail is judged by.
 
 
 class Example(NamedTuple):
@@ -42,18 +46,17 @@ class Example(NamedTuple):
     spam: bool
     user: str
     score: float  # The model's own.
+    error: float  # How far on the wrong side of the threshold that is.
     keys: Keys
     values: Floats
     sender: int | None
 
     @property
-    def error(self) -> float:
-        """How far on the wrong side of the threshold the model put it."""
-        return TAG_SCORE - self.score if self.spam else self.score - TAG_SCORE
-
-    @property
     def wanted(self) -> float:
         """The pull that would satisfy it. Below zero, the model has room to spare."""
+        # Spam that was caught need only stay so. Pushing all of it further flags its look-alikes.
+        if self.spam and self.error <= 0:
+            return self.error
         return min(self.error + MARGIN_POINTS, site.MOST_RISE if self.spam else site.MOST_FALL)
 
 
@@ -64,6 +67,7 @@ def adapt(model: Model, corrections: Iterable[Correction]) -> Model:
 
 def examples(model: Model, correction: Correction) -> list[Example]:
     """A message is scored by its worst view. So ham must pass in each, and spam fail in one."""
+    _, spam, user, tag_at = correction
     found = []
     for view in correction.message.views():
         reading = model.weigh(view)
@@ -77,8 +81,10 @@ def examples(model: Model, correction: Correction) -> list[Example]:
         text *= scale.text
         frame *= scale.frame
         sender = site.sender_key(view.sender)
-        found.append(Example(correction.spam, correction.user, reading.score, keys, values, sender))
-    return [max(found, key=lambda example: example.score)] if correction.spam else found
+        score = reading.score
+        error = min(tag_at, site.CEILING_SCORE) - score if spam else score - tag_at
+        found.append(Example(spam, user, score, error, keys, values, sender))
+    return [max(found, key=lambda example: example.score)] if spam else found
 
 
 def within_allowance(given: Sequence[Example]) -> list[bool]:
@@ -87,7 +93,8 @@ def within_allowance(given: Sequence[Example]) -> list[bool]:
     counts = [False] * len(given)
     for at in sorted(range(len(given)), key=lambda at: (given[at].error < 0, -at)):
         example = given[at]
-        if spent[example.user, example.spam] + (cost := _cost(example)) <= ALLOWANCE:
+        allowance = SPAM_ALLOWANCE if example.spam else HAM_ALLOWANCE
+        if spent[example.user, example.spam] + (cost := _cost(example)) <= allowance:
             spent[example.user, example.spam] += cost
             counts[at] = True
     return counts
@@ -95,7 +102,7 @@ def within_allowance(given: Sequence[Example]) -> list[bool]:
 
 def _cost(example: Example) -> int:
     """A near miss is cheap. Contradicting a model that was sure is dear, being usually wrong."""
-    error = min(max(example.error, 0.0), site.MOST_FALL)
+    error = min(max(example.error, 0.0), site.MOST_RISE)
     return math.ceil(max(example.wanted, 0.0) + error**2)
 
 
@@ -108,6 +115,11 @@ def fit(model: Model, given: Sequence[Example]) -> Model:
     keys, places = np.unique(np.concatenate([e.keys for e in used]), return_inverse=True)
     bounds = pairwise(accumulate((len(example.keys) for example in used), initial=0))
     columns = [places[start:end] for start, end in bounds]
+    holding = np.zeros(len(keys))
+    for example, held in zip(used, columns, strict=True):
+        holding[held] += example.wanted > 0
+    damping = COMMON_FROM / np.maximum(holding, COMMON_FROM)
+    moves = [e.values * damping.take(held) for e, held in zip(used, columns, strict=True)]
     weights = np.zeros(len(keys))
     senders: dict[int | None, float] = {example.sender: 0.0 for example in used}
     pulls = [0.0] * len(used)
@@ -117,11 +129,11 @@ def fit(model: Model, given: Sequence[Example]) -> Model:
             share = 0.0 if example.sender is None else site.SENDER_SHARE
             has = weights.take(columns[at]).dot(example.values) + _capped(senders[example.sender])
             short = example.wanted + site.NOISE_POINTS - sign * has
-            length = example.values.dot(example.values) + share or 1.0
+            length = example.values.dot(moves[at]) + share or 1.0
             step = min(max(pulls[at] + short / length, 0.0), MOST_PULL) - pulls[at]
             if step:
                 pulls[at] += step
-                weights[columns[at]] += sign * step * example.values
+                weights[columns[at]] += sign * step * moves[at]
                 senders[example.sender] += sign * step * share
     moved = np.abs(weights) > 1e-9
     named = {key: _capped(weight) for key, weight in senders.items() if key is not None and weight}

@@ -93,7 +93,7 @@ def test_explain_shows_the_rule_and_what_was_learned(site):
     assert record["parts"]["site learning"] > 0
     shown = site.say("explain", site.file(raw))
     assert "Rule: the score reaches tag_at = 5.0" in shown
-    assert "learned: " in shown
+    assert "Learned from this site" in shown
     assert "鹧鸪" in site.say("corrections", "words")
 
 

@@ -34,6 +34,14 @@ def test_one_newsletter_reported_as_ham_lets_the_next_pass_but_not_other_spam(sh
     assert model.classify(other) == pytest.approx(shipped.classify(other))
 
 
+def test_spam_that_was_caught_teaches_only_where_the_threshold_let_it_through(shipped):
+    raw = campaign(1)
+    score = shipped.classify(raw)
+    for tag_at, teaches in (score - 2, False), (score + 0.1, True):
+        model = adapt(shipped, [Correction(read(raw), True, tag_at=tag_at)])
+        assert (model.classify(raw) > score) == teaches
+
+
 def test_ham_passes_in_each_of_its_views(shipped):
     raw = multipart("alternative", [newsletter("tent", 40), html("<p>See the notes.</p>")])
     assert adapt(shipped, [said(raw, False)]).classify(raw) < TAG_SCORE <= shipped.classify(raw)

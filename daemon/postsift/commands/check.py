@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = config.load(args)
-    model = adapted(filterlib.load(settings.model), settings.state)
+    model = adapted(filterlib.load(settings.model), settings.state, settings.policy)
     is_reply = SentMail(settings.state).is_reply if settings.state else None
     mail = inputs.Mail(args.paths)
     for name, raw in mail:

@@ -70,7 +70,7 @@ def _list(args: argparse.Namespace, settings: Config, state: Path) -> None:
     if not entries:
         print("no corrections")
         return
-    idle = corrections.past_allowance(model, entries)
+    idle = corrections.past_allowance(model, entries, settings.policy)
     rows = [
         (
             times.shown(entry.time)[:16],
@@ -96,7 +96,7 @@ def _list(args: argparse.Namespace, settings: Config, state: Path) -> None:
 
 
 def _words(_: argparse.Namespace, settings: Config, state: Path) -> None:
-    taught = [entry.correction for entry in corrections.in_force(state)]
+    taught = [entry.correction(settings.policy) for entry in corrections.in_force(state)]
     model = filterlib.adapt(filterlib.load(settings.model), taught)
     words = fit.strongest(model, [correction.message for correction in taught], WORDS_EACH_SIDE)
     rows = [(f"{weight:+.1f}", printable(name[:SUBJECT_CHARS])) for name, weight in words]

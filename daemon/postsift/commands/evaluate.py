@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     settings = config.load(args)
     entries = inputs.labelled(args)
     inputs.check_writable(args.report)
-    model = adapted(filterlib.load(settings.model), settings.state)
+    model = adapted(filterlib.load(settings.model), settings.state, settings.policy)
     other = filterlib.load(args.against) if args.against else None
     results = evaluation.score_all(entries, model, other, settings.policy)
     sections = list(findings.sections(results, args.worst))

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = config.load(args)
-    model = adapted(filterlib.load(settings.model), settings.state)
+    model = adapted(filterlib.load(settings.model), settings.state, settings.policy)
     is_reply = SentMail(settings.state).is_reply if settings.state else None
     console = display.console()
     mail = inputs.Mail(args.paths)
@@ -85,7 +85,11 @@ def _show(console: Console, explanation: Explanation, rule: str) -> None:
     console.print(f"Rule: {printable(rule)}", soft_wrap=True)
     console.print(grounds.sum_table(_subtotals(explanation).items(), explanation.score))
     for title, parts, most in _TABLES:
-        features = [f for part in parts for f in explanation.parts.get(part, ())]
+        features = [
+            Feature(name.removeprefix("learned: ").removeprefix("structure: "), weight)
+            for part in parts
+            for name, weight in explanation.parts.get(part, ())
+        ]
         features.sort(key=lambda feature: -abs(feature.weight))
         spam = _side([feature for feature in features if feature.weight > 0], most)
         ham = _side([feature for feature in features if feature.weight < 0], most)

@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
             print(_summary(args.label, changed, seen - changed, dropped))
     if changed and args.label is not Label.FORGET:
         alike = [entry for entry in corrections.in_force(state, user) if entry.label is args.label]
-        if idle := corrections.past_allowance(model, alike):
+        if idle := corrections.past_allowance(model, alike, settings.policy):
             print(
                 f"{len(idle)} of this user's {len(alike)} are past the allowance and do not count"
             )

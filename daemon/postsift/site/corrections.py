@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import filterlib
 from filterlib.learning import fit
+from postsift.envelope import Envelope
+from postsift.policy import Policy
 from postsift.site import lessons
 from postsift.site.database import DAY_SECONDS, Database, StateError, transaction
 from postsift.site.lessons import Lesson
@@ -52,9 +54,9 @@ class Entry(NamedTuple):
     label: Label
     message: filterlib.Message
 
-    @property
-    def correction(self) -> filterlib.Correction:
-        return filterlib.Correction(self.message, self.label is Label.SPAM, self.user)
+    def correction(self, policy: Policy) -> filterlib.Correction:
+        tag_at = policy.thresholds_for(Envelope(recipients=[self.user])).tag_at
+        return filterlib.Correction(self.message, self.label is Label.SPAM, self.user, tag_at)
 
 
 class Taught(NamedTuple):
@@ -135,16 +137,20 @@ def in_force(state: Path, user: str | None = None) -> Iterator[Entry]:
             raise StateError(f"{state / DATABASE.name}: entry {number} is damaged") from error
 
 
-def adapted(model: filterlib.Model, state: Path | None) -> filterlib.Model:
+def adapted(model: filterlib.Model, state: Path | None, policy: Policy) -> filterlib.Model:
     """The model with the corrections in force. Raise StateError."""
     if state is None:
         return model
-    return filterlib.adapt(model, (entry.correction for entry in in_force(state)))
+    return filterlib.adapt(model, (entry.correction(policy) for entry in in_force(state)))
 
 
-def past_allowance(model: filterlib.Model, entries: Sequence[Entry]) -> set[int]:
+def past_allowance(model: filterlib.Model, entries: Sequence[Entry], policy: Policy) -> set[int]:
     """The numbers of the entries that are kept but do not count. Give all of a user's."""
-    views = [(e.number, example) for e in entries for example in fit.examples(model, e.correction)]
+    views = [
+        (e.number, example)
+        for e in entries
+        for example in fit.examples(model, e.correction(policy))
+    ]
     counted = fit.within_allowance([example for _, example in views])
     return {number for (number, _), counts in zip(views, counted, strict=True) if not counts}
 

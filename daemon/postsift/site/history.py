@@ -71,7 +71,7 @@ class Search(NamedTuple):
 
 def _ids(past: Past) -> list[str]:
     """Postfix's reply ends in "queued as ID", Exim's in "id=ID"; Dovecot's has "ID Saved"."""
-    words = re.findall(r"[\w+/:-]{6,}", past.reply)
+    words = re.findall(r"[\w+/:-]+", past.reply)
     return [one.lower() for one in (past.id, past.queue_id, *words)]
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import sqlite3
 import threading
@@ -62,13 +63,14 @@ class SentMail:
 
     def __init__(self, state: Path) -> None:
         self._state = state
+        self._path = str(state / DATABASE.name)
         self._db: sqlite3.Connection | None = None
         self._lock = threading.Lock()
 
     def is_reply(self, raw: bytes, author: Address) -> bool:
         """Never waits for a writer. If the file cannot be read, mail goes without its credit."""
         try:
-            if self._db is None and not DATABASE.exists(self._state):
+            if self._db is None and not os.access(self._path, os.F_OK):
                 return False
             cited = [
                 i for v in _CITED_IDS.values(raw, 2) for i in _ID.findall(v)[-MOST_REFERENCES:]
