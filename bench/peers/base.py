@@ -37,8 +37,10 @@ def is_listening(port: int) -> bool:
 
 
 @contextlib.contextmanager
-def server(command: Sequence[str], ready: Callable[[], bool]) -> Iterator[subprocess.Popen[bytes]]:
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+def server(
+    command: Sequence[str], ready: Callable[[], bool], stderr: int | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=stderr) as process:
         try:
             deadline = time.monotonic() + START_SECONDS
             while not ready():

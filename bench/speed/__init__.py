@@ -1,0 +1,1 @@
+"""Measure CPU, latency and memory beside other filters, against the targets."""
