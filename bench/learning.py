@@ -4,7 +4,6 @@ import argparse
 import email.parser
 import email.utils
 import random
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -156,25 +155,6 @@ def _harm(name: str, base: Model, taught: list[Correction], rest: list[Labelled]
     return [name, str(len(taught)), *(f"{count}/{len(rest)}" for count in wrong)]
 
 
-def costs(base: Model, messages: Sequence[Labelled]) -> Iterator[list[str]]:
-    """Each correction is by another user, so that all of them count."""
-    pool = random.Random(0).sample(list(messages), 2 * MOST_CORRECTIONS)
-    for count in 100, MOST_CORRECTIONS:
-        corrections = [correction(m, m.spam, str(n)) for n, m in enumerate(pool[:count])]
-        start = time.process_time()
-        model = filterlib.adapt(base, corrections)
-        fitting = time.process_time() - start
-        scans = {base: 0.0, model: 0.0}
-        for at in range(MOST_CORRECTIONS, len(pool), 100):
-            for scorer in sorted(scans, key=lambda _: random.random()):
-                start = time.process_time()
-                for message in pool[at : at + 100]:
-                    scorer.classify(message.raw)
-                scans[scorer] += time.process_time() - start
-        each = [f"{seconds / MOST_CORRECTIONS * 1e6:.0f} µs" for seconds in scans.values()]
-        yield [str(count), f"{fitting:.2f} s", *each]
-
-
 def earlier_split() -> tuple[Model, list[Labelled]]:
     """Train on the earlier part of `train` and keep its later part, leaving `dev` out of it."""
     by_set = defaultdict(list)
@@ -201,7 +181,6 @@ def main() -> None:
         ("Replay", ("Feedback", ">Reports", *errors), replays),
         ("One message reported as ham", ("", ">It passes", ">Similar", ">Unlike"), newsletters),
         ("Floods", ("", ">Reports", ">Wrong before", ">Wrong after"), floods),
-        ("CPU", (">Corrections", ">Fit", ">Scan before", ">Scan after"), costs),
     ):
         display.console().print(display.table(title, headings, rows(base, messages)))
 

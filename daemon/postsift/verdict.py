@@ -138,7 +138,7 @@ def _assess(
 
 
 def _has_too_many_spam_fields(raw: bytes) -> bool:
-    end = header_end(raw)
-    if end <= MAX_SPAM_FIELDS * len(b"X-Spam:\n"):
+    least = MAX_SPAM_FIELDS * len(b"X-Spam:\n")
+    if len(raw) <= least or (end := header_end(raw)) <= least:
         return False
     return any(islice(SPAM_FIELDS.find(raw, end), MAX_SPAM_FIELDS, None))

@@ -1,11 +1,10 @@
 """LMTP in and out, before a scripted next hop and before a real Dovecot."""
 
-import shutil
-
 import pytest
 
-from servers.base import deployed, program, public_folder, running, wait_for
+from servers.base import deployed, wait_for
 from servers.client import Client, send
+from servers.dovecot import dovecot as private_dovecot
 from servers.mail import HAM, SPAM, TOO_DEEP, padded, parsed
 from servers.postfix import STRANGER, postfix
 from servers.postsift import in_thread, load
@@ -75,38 +74,15 @@ def test_smtp_greetings_are_refused(lmtp):
         assert client.ask("HELO a").startswith("500")
 
 
-DOVECOT = """\
-base_dir = {folder}/run
-state_dir = {folder}/state
-log_path = /dev/stderr
-protocols = lmtp
-ssl = no
-mail_location = maildir:~/mail:LAYOUT=fs
-passdb {{
-  driver = passwd-file
-  args = {folder}/users
-}}
-userdb {{
-  driver = passwd-file
-  args = {folder}/users
-}}
-"""
-
-
 @pytest.fixture
 def dovecot(stack):
     """Return postsift's port, and a function that lists a folder of a user."""
-    command = program("dovecot", root=True)
-    folder = stack.enter_context(public_folder())
-    (folder / "home").mkdir()
-    shutil.chown(folder / "home", 65534, 65534)
-    users = [f"{user}::65534:65534::{folder}/home/{user}::\n" for user in THREE]
-    (folder / "users").write_text("".join(users))
-    (folder / "home/junk.sieve").write_text(deployed("dovecot/junk.sieve"))
-    sieve = deployed("dovecot/95-postsift.conf", {"/etc/dovecot/junk": f"{folder}/home/junk"})
-    (folder / "conf").write_text(DOVECOT.format(folder=folder) + sieve)
-    stack.enter_context(running([command, "-F", "-c", folder / "conf"], folder / "log"))
-    wait_for((folder / "run/master.pid").exists, (folder / "log").read_text)
+
+    def sieve(folder):
+        (folder / "home/junk.sieve").write_text(deployed("dovecot/junk.sieve"))
+        return deployed("dovecot/95-postsift.conf", {"/etc/dovecot/junk": f"{folder}/home/junk"})
+
+    folder = stack.enter_context(private_dovecot("lmtp", THREE, sieve))
     wait_for((folder / "run/lmtp").exists, (folder / "log").read_text)
     toml = deployed("dovecot/postsift.toml", {10024: 0, "/run/dovecot": folder / "run"})
     daemon = stack.enter_context(in_thread(load(folder, toml)))

@@ -10,7 +10,7 @@ from postsift.offline import inputs
 from postsift.site.corrections import adapted
 from postsift.site.sent import SentMail
 from postsift.terminal import printable
-from postsift.verdict import Verdict, judge
+from postsift.verdict import IsReply, Verdict, judge
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = config.load(args)
     model = adapted(filterlib.load(settings.model), settings.state, settings.policy)
-    is_reply = SentMail(settings.state).is_reply if settings.state else None
+    is_reply = replies(settings)
     mail = inputs.Mail(args.paths)
     for name, raw in mail:
         verdict = judge(model, raw, settings.policy, is_reply=is_reply)
@@ -31,6 +31,10 @@ def run(args: argparse.Namespace) -> int:
         if verdict.score is None:
             mail.complain(f"{name} could not be scanned: {verdict.detail}")
     return mail.exit_status
+
+
+def replies(settings: config.Config) -> IsReply | None:
+    return SentMail(settings.state).is_reply if settings.state and settings.reply_days else None
 
 
 def record(name: str, verdict: Verdict) -> dict[str, object]:

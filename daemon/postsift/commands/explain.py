@@ -13,7 +13,6 @@ from postsift import config
 from postsift.commands import check
 from postsift.offline import display, grounds, inputs
 from postsift.site.corrections import adapted
-from postsift.site.sent import SentMail
 from postsift.terminal import printable
 from postsift.verdict import Reason, Verdict, judge
 
@@ -34,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = config.load(args)
     model = adapted(filterlib.load(settings.model), settings.state, settings.policy)
-    is_reply = SentMail(settings.state).is_reply if settings.state else None
+    is_reply = check.replies(settings)
     console = display.console()
     mail = inputs.Mail(args.paths)
     for name, raw in mail:

@@ -82,7 +82,7 @@ def _parts(past: Past) -> dict[str, float]:
 
 def _rule(past: Past) -> str:
     return grounds.rule(
-        past.outcome, past.reason, past.detail, past.score, past.tag_at, past.reject_at
+        past.action, past.reason, past.detail, past.score, past.tag_at, past.reject_at
     )
 
 

@@ -25,6 +25,8 @@ def load(args: argparse.Namespace) -> Config:
     keys: dict[str, values.Reader[Any]] = {
         "model": root.path,
         "state": root.path,
+        "history_days": values.days,
+        "reply_days": values.days,
         "hostname": values.domain,
         "workers": values.workers,
         "log_format": values.log_format,

@@ -42,6 +42,12 @@ SERVING = {
     "peers": Option(
         values.network, "NETWORK", "take mail from here, not loopback; may be repeated", True
     ),
+    "tell_peers": Option(
+        values.network,
+        "NETWORK",
+        "let spamd clients teach from here, not loopback; may be repeated",
+        True,
+    ),
     "tag_at": Option(values.tag_score, "SCORE", "tag mail as spam from this score (default: 5.0)"),
     "reject_at": Option(
         values.reject_score, "SCORE", "refuse mail from this score (default: never)"

@@ -67,6 +67,7 @@ class Listener(NamedTuple):
     socket_owner: str = ""
     socket_mode: int = 0o660
     tag_only: bool = False
+    tell_peers: tuple[Network, ...] = LOOPBACK  # for spamd
     # The rest is for SMTP and LMTP.
     relay: Relay = DEFAULT_RELAY
     relay_tls: bool = False
@@ -103,5 +104,7 @@ class Config:
     limits: Limits
     listeners: tuple[Listener, ...]
     state: Path | None = None
+    history_days: float = 14.0
+    reply_days: float = 30.0
     workers: int | None = None  # None for one per usable CPU
     log_format: LogFormat = LogFormat.TEXT

@@ -63,6 +63,10 @@ def seconds(value: object) -> float:
     return _number(value, 0.01, 86_400, "a number of seconds from 0.01 to 86400")
 
 
+def days(value: object) -> float:
+    return _number(value, 0, 3650, "a number of days up to 3650, or 0 for none")
+
+
 def count(value: object) -> int:
     if not re.fullmatch(r"[1-9][0-9]*", str(value)):
         raise ValueError("expected a whole number, 1 or more")

@@ -74,7 +74,7 @@ class Daemon:
         mail: list[Kind] = [kind for kind in Kind if kind is not Kind.METRICS]
         abandoned = await self._drain(mail, shared.config.limits.shutdown_seconds)
         await self._drain([*Kind], 0)
-        shared.large_scans.shutdown(cancel_futures=True)
+        shared.close()
         return abandoned
 
     def _guests(self, kinds: list[Kind]) -> list[Guest]:

@@ -4,9 +4,9 @@ import asyncio
 import os
 import random
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import lru_cache, partial
 from typing import NamedTuple, TypeVar
 
 import filterlib
@@ -18,6 +18,7 @@ from postsift.policy import Policy
 from postsift.server.gate import Gate
 from postsift.server.ledger import Tally
 from postsift.server.log import Log
+from postsift.server.memory import Memory
 from postsift.server.metrics import Fault, Meters, Metrics, Undelivered
 from postsift.server.spool import Space, Spool
 from postsift.verdict import Action, Reason, Verdict, judge
@@ -35,12 +36,18 @@ def _spelled(ip: IP | None) -> str:
     return str(ip or "")
 
 
+def report_state(log: Log, error: Exception) -> None:
+    """Log a fault of the state folder that mail flows in spite of."""
+    log("error", kind=Fault.STATE, detail=error)
+
+
 class Scan(NamedTuple):
     reference: str
     verdict: Verdict
     marks: Marks
     size: int
     seconds: float
+    evidence: Sequence[filterlib.Feature] = ()  # for the history
 
 
 class Accounts:
@@ -76,7 +83,18 @@ class Shared:
         self.space = Space(config.limits.spool_bytes, self.tally)
         # With one thread, only one message at a time is read back from disk.
         self.large_scans = ThreadPoolExecutor(1, "large-scans")
+        # Corrections wait for the disk, so they have a thread of their own.
+        self.corrections = ThreadPoolExecutor(1, "corrections")
+        self.memory = None
+        if config.state:
+            self.memory = Memory(config.state, lambda: self.config, partial(report_state, log))
         self.stopping = False
+
+    def close(self) -> None:
+        self.large_scans.shutdown(cancel_futures=True)
+        self.corrections.shutdown(cancel_futures=True)
+        if self.memory:
+            self.memory.close()
 
 
 class Frontend:
@@ -96,9 +114,11 @@ class Frontend:
     def new_spool(self) -> Spool:
         return Spool(self.limits.message_bytes, self.shared.space)
 
-    def in_background(self, work: Callable[[], T]) -> asyncio.Future[T]:
-        """Run the scan of a large message, so that small mail keeps moving."""
-        return asyncio.get_running_loop().run_in_executor(self.shared.large_scans, work)
+    def in_background(
+        self, work: Callable[[], T], executor: Executor | None = None
+    ) -> asyncio.Future[T]:
+        """Run slow work, such as a large message's scan, so that small mail keeps moving."""
+        return asyncio.get_running_loop().run_in_executor(executor or self.shared.large_scans, work)
 
     def scan(
         self,
@@ -110,19 +130,25 @@ class Frontend:
     ) -> Scan:
         """Judge what was read from a spool, by default under today's policy. Safe in any thread."""
         policy = policy or self.policy
+        model, memory = self.shared.model, self.shared.memory
         start = time.perf_counter()
         verdict = judge(
-            self.shared.model,
+            model,
             raw,
             policy,
             envelope,
             can_refuse=self.listener.can_refuse,
             can_hold=can_hold,
             over_limit=f"larger than {spool.max_bytes} bytes" if spool.too_large else "",
+            is_reply=memory.is_reply if memory and self.shared.config.reply_days else None,
         )
+        evidence: Sequence[filterlib.Feature] = ()
+        if memory:
+            memory.note_sent(raw, envelope, verdict)
+            evidence = memory.evidence(model, raw, verdict)
         reference = new_reference()
         marks = marks_for(verdict, reference, raw, policy)
-        return Scan(reference, verdict, marks, spool.size, time.perf_counter() - start)
+        return Scan(reference, verdict, marks, spool.size, time.perf_counter() - start, evidence)
 
     def record(
         self,
@@ -142,6 +168,7 @@ class Frontend:
             scan.reference,
             envelope,
             undelivered or verdict.action,
+            scan,
             score=None if verdict.score is None else verdict.shown_score,
             reason=verdict.reason,
             detail=verdict.detail,
@@ -151,10 +178,19 @@ class Frontend:
         )
 
     def record_outcome(
-        self, reference: str, envelope: Envelope, action: Action | Undelivered, **fields: object
+        self,
+        reference: str,
+        envelope: Envelope,
+        action: Action | Undelivered,
+        scan: Scan | None = None,
+        **fields: object,
     ) -> None:
         """Log and count a message, judged or not."""
         self.meters.messages[action].add()
+        if memory := self.shared.memory:
+            verdict, evidence = (scan.verdict, scan.evidence) if scan else (None, ())
+            kind, model = self.listener.kind, self.shared.model.id
+            memory.note_outcome(reference, kind, envelope, action, fields, verdict, model, evidence)
         self.shared.log(
             "message",
             id=reference,

@@ -26,6 +26,7 @@ class Fault(StrEnum):
     SCAN = "scan"
     RELAY = "relay"
     SPOOL = "spool"
+    STATE = "state"
     PROTOCOL = "protocol"
     TIMEOUT = "timeout"
     TLS = "tls"

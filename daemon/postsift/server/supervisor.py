@@ -5,6 +5,7 @@ import signal
 import socket
 import time
 from collections.abc import Callable
+from functools import partial
 
 import filterlib
 from postsift.config.schema import MAX_WORKERS, Config
@@ -14,7 +15,7 @@ from postsift.server import models, parcel, systemd, worker
 from postsift.server.cpus import usable_cpus
 from postsift.server.crew import Crew
 from postsift.server.doors import Door, Doors
-from postsift.server.frontend import Shared
+from postsift.server.frontend import Shared, report_state
 from postsift.server.log import Log
 from postsift.smtp.tls import load_tls
 
@@ -36,7 +37,7 @@ class Supervisor:
         log.format = self._config.log_format
         self._tls = [*map(load_tls, self._config.listeners)]
         self._stamp = models.stamp(self._config)
-        self._model = models.load(self._config)
+        self._model = models.load(self._config, partial(report_state, log))
         self._complaint = ""  # why the last reload was refused
         self._size = self._config.workers or min(usable_cpus(), MAX_WORKERS)
         self._crew = Crew(self._size, log, self._work)
@@ -130,7 +131,9 @@ class Supervisor:
                 raise UsageError(f"{key} has changed, which needs a restart")
         tls = [*map(load_tls, config.listeners)]
         stamp = models.stamp(config)
-        with parcel.packed((config, models.load(config))) as packed:
+        with parcel.packed(
+            (config, models.load(config, partial(report_state, self._log)))
+        ) as packed:
             with self._doors.changing(config.listeners):
                 self._config, self._model = parcel.unpack(packed)
             self._tls, self._stamp, self._log.format = tls, stamp, config.log_format

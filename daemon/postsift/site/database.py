@@ -71,7 +71,9 @@ class Database(NamedTuple):
         db.execute(f"PRAGMA synchronous = {'EXTRA' if self.durable else 'NORMAL'}")
         if not _version(db):
             if not self.durable:
-                db.execute("PRAGMA journal_mode = WAL")
+                # SQLite does not wait for this lock. Whoever holds it is making the same change.
+                with contextlib.suppress(sqlite3.OperationalError):
+                    db.execute("PRAGMA journal_mode = WAL")
             with transaction(db):
                 if not _version(db):  # another process may have come first
                     for statement in (*self.schema, f"PRAGMA user_version = {self.version}"):

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from postsift.envelope import mailbox_keys
 from postsift.site.database import Database
+from postsift.site.scribe import Records
 
 MOST_BYTES = 256 * 1024 * 1024
 _DROPPED_AT_ONCE = 50  # rows
@@ -42,15 +43,15 @@ class Past(NamedTuple):
     reply: str  # the next hop's, which holds its queue id
     reason: str
     detail: str
-    # The rest is for a message that was judged.
-    author: str = ""
-    score: float | None = None
-    tag_at: float = 0.0
-    reject_at: float | None = None
-    model: str = ""
-    points: Sequence[int] = ()  # in hundredths, for each `filterlib.Part`
-    credit: float = 0.0
-    evidence: Sequence[tuple[str, float]] = ()
+    author: str  # the address in From
+    action: str
+    score: float | None
+    tag_at: float
+    reject_at: float | None
+    model: str
+    points: Sequence[int]  # in hundredths, for each `filterlib.Part`
+    credit: float
+    evidence: Sequence[tuple[str, float]]
 
 
 class Search(NamedTuple):
@@ -92,6 +93,9 @@ def expire(db: sqlite3.Connection, before: float) -> None:
     while db.execute(used).fetchone()[0] > MOST_BYTES:
         if not db.execute(oldest, [_DROPPED_AT_ONCE]).rowcount:
             break
+
+
+RECORDS = Records(DATABASE, append, expire)
 
 
 def find(state: Path, search: Search) -> Iterator[Past]:

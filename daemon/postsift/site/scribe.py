@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from postsift.site.database import DAY_SECONDS, Database, StateError, transaction
 
@@ -15,20 +16,26 @@ COMPLAINT_SECONDS = 60
 LOCK_WAIT_SECONDS = 5
 
 
+class Records(NamedTuple):
+    """A database whose rows expire."""
+
+    database: Database
+    append: Callable[[sqlite3.Connection, Sequence[object]], None]
+    expire: Callable[[sqlite3.Connection, float], None]  # drops what is from before that time
+
+
 class Scribe:
     def __init__(
         self,
         state: Path,
-        database: Database,
-        append: Callable[[sqlite3.Connection, Sequence[object]], None],
-        expire: Callable[[sqlite3.Connection, float], None],
+        records: Records,
         days: Callable[[], float],
         complain: Callable[[StateError], None],
         gather_seconds: float,
     ) -> None:
         """Rows are kept for `days()`. A batch is what comes within `gather_seconds`."""
-        self._state, self._database = state, database
-        self._append, self._expire = append, expire
+        self._state = state
+        self._database, self._append, self._expire = records
         self._days, self._complain = days, complain
         self._gather_seconds = gather_seconds
         self._waiting: deque[object] = deque(maxlen=MOST_WAITING)
@@ -36,7 +43,7 @@ class Scribe:
         self._next_expiry = self._next_complaint = 0.0
         self._has_work, self._closing = threading.Event(), threading.Event()
         self._has_work.set()
-        self._thread = threading.Thread(target=self._run, name=database.name, daemon=True)
+        self._thread = threading.Thread(target=self._run, name="scribe", daemon=True)
         self._thread.start()
 
     def add(self, row: object) -> None:
@@ -51,11 +58,12 @@ class Scribe:
         self._thread.join(2 * LOCK_WAIT_SECONDS)
 
     def _run(self) -> None:
-        while self._waiting or not self._closing.is_set():
+        is_last = False
+        while not is_last:
             self._has_work.wait(EXPIRY_SECONDS)
             self._closing.wait(self._gather_seconds)
-            if not self._closing.is_set():
-                self._has_work.clear()
+            self._has_work.clear()
+            is_last = self._closing.is_set()
             try:
                 with self._database.faults(self._state):
                     self._write([self._waiting.popleft() for _ in range(len(self._waiting))])

@@ -14,6 +14,7 @@ from filterlib.reading.headers import Address
 from postsift.envelope import mailbox_keys
 from postsift.headers import Field
 from postsift.site.database import Database, StateError
+from postsift.site.scribe import Records
 
 MOST_TRACES = 1_000_000
 MOST_RECIPIENTS = 100  # of one message
@@ -56,6 +57,9 @@ def expire(db: sqlite3.Connection, before: float) -> None:
                 (SELECT max(rowid) + 1 FROM traces)))""",
         {"most": MOST_TRACES, "before": before},
     )
+
+
+RECORDS = Records(DATABASE, append, expire)
 
 
 class SentMail:

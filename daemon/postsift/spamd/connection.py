@@ -13,6 +13,7 @@ from postsift.server.frontend import Frontend, Scan
 from postsift.server.metrics import Fault
 from postsift.spamd import response
 from postsift.spamd.request import Request, RequestError, Status
+from postsift.spamd.tell import Tell, Told
 from postsift.verdict import Reason
 
 _LAST_WORDS = {
@@ -74,10 +75,26 @@ class SpamdConnection(Connection):
         elif request.spool.failure:
             self.frontend.record_failure(Envelope(), Fault.SPOOL, request.spool.failure)
             self.conclude(iter([response.error(Status.EX_TEMPFAIL, "Insufficient storage")]))
+        elif request.command == "TELL":
+            self._tell()
         elif request.spool.is_large:
             self.scan_later(self._answer, self._send)
         else:
             self._send(self._answer())
+
+    def _tell(self) -> None:
+        try:
+            tell = Tell(self.frontend, self._request, self.peer)
+        except RequestError as error:
+            fault = Fault.PEER if error.status is Status.EX_NOPERM else Fault.PROTOCOL
+            self.fail(fault, error, response.error(error.status, str(error)))
+            return
+
+        def answer(told: Told) -> None:
+            tell.record(told)
+            self.conclude(iter([told.reply]))
+
+        self.scan_later(tell.store, answer, self.frontend.shared.corrections)
 
     def _send(self, answer: _Answer) -> None:
         self.frontend.record(answer.scan, answer.envelope)

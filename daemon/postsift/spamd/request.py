@@ -24,6 +24,7 @@ class Status(IntEnum):
     EX_DATAERR = 65
     EX_UNAVAILABLE = 69
     EX_SOFTWARE = 70
+    EX_IOERR = 74
     EX_TEMPFAIL = 75
     EX_PROTOCOL = 76
     EX_NOPERM = 77
@@ -41,10 +42,11 @@ class Request:
         self.spool = spool
         self.command = ""
         self.version = (0, 0)
+        self.user = ""
+        self.told: dict[str, str] = {}  # TELL's headers
         self.is_complete = False
         self._max_bytes = max_bytes
         self._head: bytes | None = b""
-        self._user = ""
         self._length: int | None = None
         self._received = 0
         self._inflater: zlib._Decompress | None = None
@@ -74,7 +76,7 @@ class Request:
         if self.version == (1, 2) and (match := _EXIM_PREAMBLE.match(raw)):
             sender, recipients = (text.decode(errors="replace") for text in match.groups(b""))
             return Envelope(sender=sender, recipients=recipients.split(", "))
-        return Envelope(recipients=[self._user] if self._user else ())
+        return Envelope(recipients=[self.user] if self.user else ())
 
     def _feed_head(self, data: bytes) -> bytes:
         """Return what follows the head."""
@@ -101,11 +103,9 @@ class Request:
         if not match:
             raise RequestError("Bad header line: expected COMMAND SPAMC/1.5")
         self.command, self.version = match[1].decode(), (int(match[2]), int(match[3]))
-        if self.command == "TELL":
-            raise RequestError("TELL is not available", Status.EX_UNAVAILABLE)
         if self.command in ("PING", "SKIP"):
             self.is_complete = True
-        elif self.command not in SCANS:
+        elif self.command not in SCANS and self.command != "TELL":
             raise RequestError("Unknown command")
 
     def _read_header(self, name: str, value: str) -> None:
@@ -119,7 +119,9 @@ class Request:
                 raise RequestError("Only zlib compression is supported")
             self._inflater = zlib.decompressobj()
         elif name == "user":
-            self._user = value
+            self.user = value
+        elif name in ("message-class", "set", "remove"):
+            self.told[name] = value.lower()
 
     def _feed_body(self, data: bytes) -> None:
         if self._length is not None:

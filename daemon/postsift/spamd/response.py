@@ -19,6 +19,12 @@ def error(status: Status, text: str) -> bytes:
     return f"SPAMD/1.0 {status.value} {text}\r\n".encode()
 
 
+def told(changed: bool, forgotten: bool) -> bytes:
+    """The answer to TELL. With neither header it means that there was nothing to do."""
+    done = b"DidRemove: local\r\n" if forgotten else b"DidSet: local\r\n"
+    return b"SPAMD/1.1 0 EX_OK\r\n%s\r\n" % (done if changed else b"")
+
+
 def head(request: Request, verdict: Verdict, length: int | None) -> bytes:
     """`length` is that of the body, if the command has one."""
     words = ("No", "Yes") if request.command == "REPORT_IFSPAM" else ("False", "True")
