@@ -1,4 +1,4 @@
-"""Any bytes are read, scored and marked, or else refused with LimitError."""
+"""Any bytes are read, scored, marked and stored, or else refused with LimitError."""
 
 import contextlib
 import math
@@ -11,6 +11,7 @@ from postsift.headers import SPAM_FIELDS, header_end
 from postsift.marking import marked_header, marks_for
 from postsift.policy import Policy, Thresholds
 from postsift.policy.lists import Lists
+from postsift.site import lessons
 from postsift.verdict import Reason, judge
 
 _NESTED = b"""\
@@ -72,6 +73,8 @@ def _check(model: filterlib.Model, raw: bytes) -> None:
         score = model.classify(raw)
         assert math.isfinite(score)
         assert model.explain(raw).score == score
+    with contextlib.suppress(filterlib.InputError):
+        lessons.restore(lessons.prepare(raw, model, _POLICY.subject_prefix).content)
     verdict = judge(model, raw, _POLICY)
     assert verdict.reason is not Reason.ERROR, verdict.detail
     marks = marks_for(verdict, "0", raw, _POLICY)

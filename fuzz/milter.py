@@ -23,7 +23,7 @@ listen = "127.0.0.1:0"
 
 
 def _session(macros: bytes, **offered: int) -> bytes:
-    raw = message("a", headers="X-Spam: a\r\n\tb\r\nx-spam: c\r\n")
+    raw = message("a", headers="References: <1@example.com>\r\nX-Spam: a\r\n\tb\r\nx-spam: c\r\n")
     start = [options(**offered), client("192.0.2.1"), packet(b"H", b"a\0"), packet(b"D", macros)]
     return b"".join([*start, *transaction(raw), *map(packet, [b"E", b"A", b"K", b"Q"])])
 

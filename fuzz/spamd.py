@@ -19,6 +19,7 @@ deny = ["example.net"]
 recipients = { "example.org" = { tag_at = 4.0 } }
 [[spamd]]
 listen = "127.0.0.1:0"
+tell_peers = ["127.0.0.1"]
 """
 _MAIL = message("a", headers="X-Spam: a\r\n")
 _FROM_EXIM = b"From a\nX-Envelope-From: <a@example.net>\nX-Envelope-To: b@example.org, c\n"
@@ -26,10 +27,12 @@ SEEDS = [
     *(request(command, _MAIL, "User: b@example.org\r\n") for command in SCANS),
     request("PROCESS", zlib.compress(_MAIL), "Compress: zlib\r\n"),
     request("REPORT", _FROM_EXIM + _MAIL, version="1.2"),
+    request("TELL", _MAIL, "Message-class: spam\r\nSet: local\r\nUser: b\r\n"),
+    request("TELL", _MAIL, "Remove: local\r\n"),
     b"HEADERS SPAMC/1.0\n\n" + _MAIL,
     b"PING SPAMC/1.5\r\n\r\n",
 ]
-WORDS = [*b"TELL SKIP Content-length: Compress: zlib User: Message-class: Set:".split(), b"\r\n"]
+WORDS = [*b"TELL SKIP Content-length: Compress: zlib User: ham remote".split(), b"\r\n"]
 
 
 def _parsed(chunks: list[bytes]) -> tuple[str, bytes] | None:

@@ -11,8 +11,9 @@ from servers.client import connect, read_to_end
 from servers.mail import ObedientModel
 from servers.postsift import in_thread, load
 
-_BUG = re.compile(r" kind=(?:internal|scan) | reason=error ")
-_LIMITS = """
+_BUG = re.compile(r" kind=(?:internal|scan|state) | reason=error ")
+_SETTINGS = """
+state = "state"
 [limits]
 message_bytes = 4096
 recipients = 5
@@ -49,7 +50,7 @@ class Wire:
 def serving(listeners: str) -> Iterator[Wire]:
     with (
         tempfile.TemporaryDirectory() as folder,
-        in_thread(load(Path(folder), _LIMITS + listeners), _AnyScore()) as daemon,
+        in_thread(load(Path(folder), _SETTINGS + listeners), _AnyScore()) as daemon,
     ):
         stream = daemon.log.__self__
 
