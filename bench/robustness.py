@@ -85,7 +85,7 @@ def disguise(raw: bytes, rewrite: Rewrite, subject: Callable[[str], str], innoce
     message = message_from_bytes(raw)
     for leaf in [leaf for leaf in message.walk() if leaf.get_content_maintype() == "text"]:
         text = mime.parse(leaf.as_bytes()).text()
-        if text.lstrip().startswith("_" * 47):  # A list's footer, added after the spam was sent.
+        if not text.partition("_" * 47)[0].strip():  # A list's empty header part, or its footer.
             continue
         new = rewrite(text, leaf.get_content_subtype() == "html", innocent)
         for name in "Content-Type", "Content-Transfer-Encoding":

@@ -145,7 +145,10 @@ class _Splitter:
         delimiter = b"\n--" + boundary.replace(b"\r", b"").replace(b"\n", b"").rstrip()
         opened = None
         at = multipart.start - 1
-        while (found := source.find(delimiter, at, end)) >= 0:
+        # Base64 has no dash, and one byte is found twenty times as fast as a string.
+        while (dash := source.find(b"-", at + 1, end)) >= 0:
+            if (found := source.find(delimiter, dash - 1, end)) < 0:
+                break
             self.delimiter_lines += 1
             if self.delimiter_lines > MAX_DELIMITER_LINES:
                 raise LimitError(f"more than {MAX_DELIMITER_LINES} MIME boundary lines")
