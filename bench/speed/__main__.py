@@ -40,7 +40,9 @@ async def main() -> None:
                 console.print(display.table("Servers", servers.HEADINGS, standings.rows))
                 found += standings.figures()
             else:
-                found += parts[part] if part in parts else [f async for f in loads[part]]
+                new = [*parts[part]] if part in parts else [f async for f in loads[part]]
+                print(*(f"  {f.measure}: {f.cells[1]}" for f in new), sep="\n", file=sys.stderr)
+                found += new
     console.print(display.table("Targets", figures.HEADINGS, [figure.cells for figure in found]))
     if not quick and args.only == PARTS:
         page.write(found, standings)
