@@ -15,7 +15,7 @@ from bench.chaos.mail import numbered
 from bench.chaos.saboteur import Saboteur
 from servers.base import deployed, free_port, is_listening, public_folder, wait_for
 from servers.disks import memory_disk
-from servers.postfix import postfix
+from servers.postfix import Postfix, postfix
 from servers.postsift import COMMAND, Daemon
 
 MODES = ("after-queue", "before-queue", "milter")
@@ -47,6 +47,18 @@ pass_client = "xclient"
 [[milter]]
 listen = "127.0.0.1:{milter}"
 """
+
+
+def empty_queue(mta: Postfix) -> None:
+    """Return once the queue has been empty twice: one look can miss a message on the move."""
+
+    def is_empty() -> bool:
+        # Postfix puts a queue file that it finds locked aside for a minute, unless it is flushed.
+        mta.run("postqueue", "-f")
+        time.sleep(0.5)
+        return not mta.queue()
+
+    wait_for(lambda: is_empty() and is_empty(), lambda: str(mta.queue()[:5]))
 
 
 class Site:

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from bench.chaos.ledger import Ledger
 from bench.chaos.saboteur import SABOTAGE
-from bench.chaos.site import FAULTS, MODES, NEXT_HOP_SECONDS, Site
+from bench.chaos.site import FAULTS, MODES, NEXT_HOP_SECONDS, Site, empty_queue
 from servers.base import wait_for
 
 T = TypeVar("T")
@@ -66,7 +66,7 @@ def run(messages: int, seed: int) -> Result:
                 print(f"{number + 1} sent, {time.monotonic() - start:.0f} s", file=sys.stderr)
         for future in (fault, *sending):
             future.result()
-        wait_for(lambda: not site.postfix.queue(), lambda: str(site.postfix.queue()[:5]))
+        empty_queue(site.postfix)
         site.require_running()
         return _result(site, ledger, Counter(f.__name__ for f in faults.values()), start)
 

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bench.chaos.ledger import FAILURES, Ledger
-from bench.chaos.site import QUICK_RETRIES
-from servers.base import ROOT, deployed, program, running, wait_for
+from bench.chaos.site import QUICK_RETRIES, empty_queue
+from servers.base import ROOT, deployed, program, running
 from servers.containers import private_network
 from servers.postfix import postfix
 from servers.postsift import as_command
@@ -46,7 +46,7 @@ def test_one_replica_is_killed(stack, folder, frontend):
         os.killpg(victim.process.pid, signal.SIGKILL)
         before = len(survivor.events("message"))
         list(sending)
-    wait_for(lambda: not mta.queue(), mta.log)
+    empty_queue(mta)
 
     # Postfix warns of this for each message whose dot had gone out to the victim.
     in_doubt = re.findall(r"while sending end of data -- message may be sent more", mta.log())
