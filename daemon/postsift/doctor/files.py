@@ -42,5 +42,5 @@ def _state(folder: Path) -> Finding:
     return Finding(
         Level.FAIL,
         f"state folder {folder} cannot be written, so nothing would be learned",
-        f"Create it for postsift's user: install -d -m 700 -o {os.geteuid()} {folder}",
+        f"Run doctor as postsift's USER, who must own it: install -d -m 700 -o USER {folder}",
     )

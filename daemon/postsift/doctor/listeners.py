@@ -73,7 +73,7 @@ def _check_unix(listener: Listener) -> Finding:
         return Finding(
             Level.FAIL,
             f"{listener}: {path.parent} is missing or cannot be written",
-            f"Create it for postsift's user: install -d -o {os.geteuid()} {path.parent}",
+            f"Run doctor as postsift's USER, who must own it: install -d -o USER {path.parent}",
         )
     return _free(listener)
 
