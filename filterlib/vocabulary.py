@@ -9,8 +9,10 @@ from filterlib.features.recipe import FRAME_BIT, Floats, Indices, Keys, Recipe
 
 def distinct(keys: Keys) -> tuple[Keys, Indices]:
     """Return the keys in order, each once, and how often each occurs."""
-    keys = np.sort(keys)
-    is_first = np.ones(len(keys) + 1, bool)
+    keys = keys.copy()
+    keys.sort()
+    is_first = np.empty(len(keys) + 1, bool)
+    is_first[0] = is_first[-1] = True
     np.not_equal(keys[1:], keys[:-1], out=is_first[1:-1])
     firsts = is_first.nonzero()[0]
     return keys.take(firsts[:-1]), firsts[1:] - firsts[:-1]
@@ -20,7 +22,6 @@ class Vocabulary:
     """Sorted keys. A term's column is its place among them."""
 
     def __init__(self, keys: Keys) -> None:
-        self.keys = keys
         # Keys are spread evenly, so their top bits lead to within a step or two of their place.
         bits = len(keys).bit_length() + 2
         self._shift = np.uint64(64 - bits)
@@ -29,6 +30,10 @@ class Vocabulary:
         self._first_with_top = np.repeat(np.arange(len(keys) + 1, dtype=np.int32), gaps)
         self._keys_and_end = np.append(keys, np.uint64(2**64 - 1))
         self._first_of_frame = int(keys.searchsorted(np.uint64(FRAME_BIT)))
+
+    @property
+    def keys(self) -> Keys:
+        return self._keys_and_end[:-1]
 
     def count(self, keys: Keys) -> tuple[Indices, Indices]:
         """Return the columns of the known terms among `keys`, and how often each occurs."""
