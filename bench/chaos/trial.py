@@ -79,6 +79,7 @@ def _result(site: Site, ledger: Ledger, faults: Counter[str], start: float) -> R
         for cause, numbers in saboteur.lost_replies(site.kills, NEXT_HOP_SECONDS).items():
             excuses.update(numbers)
             causes[cause] += len(numbers)
-    events = Counter(re.findall(r"(?m)^\S+ event=(\w+)", site.daemon.log()))
+    logged = re.findall(r"(?m)^\S+ event=(\w+)(?: frontend=\w+)?( kind=\w+)?", site.daemon.log())
+    events = Counter(map("".join, logged))
     outcomes = ledger.outcomes(condemned, excuses)
     return Result(outcomes, faults, struck, causes, events, time.monotonic() - start)

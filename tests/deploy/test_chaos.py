@@ -15,6 +15,7 @@ MESSAGES = 1500
 def test_no_message_comes_to_harm():
     result = run(MESSAGES, seed=1)
     assert {name: result.outcomes[name] for name in FAILURES} == {name: [] for name in FAILURES}
+    assert "error kind=internal" not in result.events
     assert len(result.outcomes["sent"]) == MESSAGES
     assert set(result.sabotage) == set(SABOTAGE) and len(result.faults) == len(FAULTS)
     assert result.outcomes["unavoidable duplicates"] and result.outcomes["refused by the next hop"]
