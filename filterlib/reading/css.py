@@ -1,6 +1,7 @@
 """Work out from CSS whether a person could see an element's text."""
 
 import functools
+import math
 import re
 from typing import NamedTuple
 
@@ -29,10 +30,11 @@ _RGB = re.compile(r"rgba?\(\s*(\d{1,3})[\s,]+(\d{1,3})[\s,]+(\d{1,3})(?:[\s,/]+(
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
 _DECLARATION = re.compile(
     r";\s*+(display|visibility|opacity|color|background(?:-color|-image)?|font(?:-size)?"
-    r"|(?:max-)?(?:height|width)|overflow|left|top|margin-left|text-indent)\s*+:\s*+([^;!]{0,100})"
+    r"|(?:max-)?(?:height|width)|overflow|left|top|margin-left|text-indent)\s*+:\s*+([^;]{0,100})"
 )
 _BRACE = re.compile(r"([{}])")
-_SIMPLE_SELECTOR = re.compile(r"[\w-]*+([.#][\w-]++)|[a-z]\w*+")
+_SIMPLE_SELECTOR = re.compile(r"\w*+(?:[.#][\w-]++)?")
+_FONT_SIZE = re.compile(r"(?<![\w./])(?:[\d.]++[a-z%]++|0\b)")
 
 
 class Look(NamedTuple):
@@ -72,13 +74,13 @@ def presentation(tag: str, attributes: dict[str, str]) -> Declarations:
 
 
 def rules(sheet: str) -> dict[str, Declarations]:
-    """Read the rules for one tag, `.class` or `#id` that hold on every screen.
+    """Read the rules for a `tag`, `.class`, `#id` or `tag.class` that hold on every screen.
 
-    A selector that an at-rule mentions too is left out: responsive mail hides a block by
-    default and shows it on phones.
+    What other rules may change is given the benefit of the doubt: responsive mail hides a block
+    by default and shows it on phones, and `table td` may get a dark background.
     """
     found: dict[str, dict[str, str]] = {}
-    conditional: set[str] = set()
+    doubted: dict[str, set[str]] = {}
     pieces = _BRACE.split(_without_comments(sheet).replace("<!--", "").replace("-->", ""))
     heads: list[str] = []
     for text, brace in zip(pieces[::2], pieces[1::2], strict=False):
@@ -89,20 +91,26 @@ def rules(sheet: str) -> dict[str, Declarations]:
             if not (declared := declarations(text[:STYLE_CHARS])):
                 continue
             for selector in head.rpartition(";")[2].lower().split(","):
-                if not (simple := _SIMPLE_SELECTOR.fullmatch(selector.strip())):
+                *context, subject = selector.replace(">", " ").split() or [""]
+                if not _SIMPLE_SELECTOR.fullmatch(subject):
                     continue
-                if heads:
-                    conditional.add(simple[1] or simple[0])
+                if heads or context:
+                    doubted.setdefault(subject, set()).update(name for name, _ in declared)
                 else:
-                    found.setdefault(simple[1] or simple[0], {}).update(declared)
-    return {key: tuple(rule.items()) for key, rule in found.items() if key not in conditional}
+                    found.setdefault(subject, {}).update(declared)
+    for subject, names in doubted.items():
+        rule = found[subject] = {n: v for n, v in found.get(subject, {}).items() if n not in names}
+        if any(name.startswith("background") for name in names):
+            rule["background-image"] = "url()"
+    return {subject: tuple(rule.items()) for subject, rule in found.items() if rule}
 
 
 @functools.lru_cache(maxsize=1024)
 def restyle(parent: Look, declared: Declarations) -> Look:
     """Apply an element's own declarations to what it inherits."""
     removed, invisible, font_px, colour, background, _ = parent
-    style = {name: value.strip() for name, value in declared}
+    important_last = sorted(declared, key=lambda declaration: "!" in declaration[1])
+    style = {name: value.partition("!")[0].strip() for name, value in important_last}
     for name, value in style.items():
         if name == "display":
             removed |= value == "none"
@@ -115,8 +123,9 @@ def restyle(parent: Look, declared: Declarations) -> Look:
         elif name.startswith("background"):
             painted = _colour(value, background)
             background = background if painted == "transparent" else painted
-        elif name == "font-size" or (name == "font" and _pixels(value, 16.0) < TINY_FONT_PX):
-            font_px = _pixels(value, parent.font_px, otherwise=16.0)
+        elif name.startswith("font"):
+            size = _FONT_SIZE.search(value)
+            font_px = _pixels(size[0], parent.font_px) if size and "(" not in value else 16.0
         elif name.endswith(("height", "width")):
             removed |= style.get("overflow") == "hidden" and _pixels(value, 99.0) <= 1
         elif name in ("left", "top", "margin-left", "text-indent"):
@@ -125,11 +134,11 @@ def restyle(parent: Look, declared: Declarations) -> Look:
     return Look(removed, invisible, font_px, colour, background, hidden)
 
 
-def _pixels(value: str, whole: float, otherwise: float = 99.0) -> float:
+def _pixels(value: str, whole: float) -> float:
     """Read a length. `whole` is what 100% or 1em stands for."""
     length = _LENGTH.match(value)
     if length is None:
-        return otherwise
+        return math.inf
     number, unit = float(length[1]), length[2]
     return number * (whole / 100 if unit == "%" else _PX_PER_UNIT.get(unit, whole))
 

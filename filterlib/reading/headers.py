@@ -52,7 +52,9 @@ def parameter(value: bytes, name: bytes) -> tuple[bytes, str]:
     for key, number, extended, quoted, bare in _PARAMETER.findall(value):
         if key.lower() != name:
             continue
-        data = _QUOTED_PAIR.sub(rb"\1", quoted) if b"\\" in quoted else quoted or bare.strip()
+        data = quoted or bare.partition(b" (")[0].strip()  # A comment may follow.
+        if b"\\" in quoted:
+            data = _QUOTED_PAIR.sub(rb"\1", quoted)
         index = int(number or 0)
         if extended:
             if index == 0 and data.count(b"'") >= 2:

@@ -97,6 +97,7 @@ class _Reader:
         self.looks = [css.Look()]
         self.hidden_from = 0  # The first piece of the run that is hidden, or was last.
         self.rules: dict[str, css.Declarations] = {}
+        self.for_screens = True  # Of the style sheet that is open.
         self.sheet_budget = STYLE_SHEET_CHARS
         self.open_link: tuple[str, int] | None = None
 
@@ -128,6 +129,7 @@ class _Reader:
         self.page.tags.add(tag)
         if tag in _UNRENDERED:
             look = _REMOVED
+            self.for_screens = attributes.get("media", "").lower() in ("", "all", "screen")
         elif (attributes or self.rules) and (declared := self._declared(tag, attributes)):
             look = css.restyle(parent, declared)
         self.looks.append(look)
@@ -147,7 +149,7 @@ class _Reader:
         if len(self.looks) == 1:
             return
         look = self.looks.pop()
-        if tag == "style":
+        if tag == "style" and self.for_screens:
             sheet = "".join(self.pieces[self.hidden_from :])[: self.sheet_budget]
             self.sheet_budget -= len(sheet)
             self.rules.update(css.rules(sheet))
@@ -192,9 +194,10 @@ class _Reader:
             declared += rules.get(tag, ())
             if "class" in attributes:
                 for name in attributes["class"][:200].lower().split()[:12]:
-                    declared += rules.get("." + name, ())
+                    declared += rules.get("." + name, ()) + rules.get(f"{tag}.{name}", ())
             if "id" in attributes:
-                declared += rules.get("#" + attributes["id"].lower(), ())
+                name = "#" + attributes["id"].lower()
+                declared += rules.get(name, ()) + rules.get(tag + name, ())
         if "style" in attributes:
             declared += css.declarations(attributes["style"][: css.STYLE_CHARS])
         return declared

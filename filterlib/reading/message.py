@@ -21,6 +21,8 @@ _LOOKS_LIKE_HTML = re.compile(r"\s*+<(?:!doctype html|html|body)\b", re.IGNORECA
 # What Mailman appends to ham and spam alike: the list's words, not the sender's.
 _LIST_RULE = "_" * 47 + "\n"
 _LIST_FOOTER = re.compile(_LIST_RULE + r".{0,60}mailing list.{0,100}(?:\n.{0,160}){1,3}\Z")
+_BODY_TYPES = ("text/plain", "text/html")
+_UNKNOWN_TEXT = re.compile(r"text/(?!calendar|rfc822-headers|(?:x-)?vcard|directory)")
 _SAMPLES = 12
 
 
@@ -89,24 +91,33 @@ class _Gatherer:
         elif part.children:
             for child in part.children:
                 self.visit(child)
-        elif part.media_type in ("text/plain", "text/html") and not part.is_attachment:
+        elif part.media_type in _BODY_TYPES and not part.is_attachment:
             self.body(part)
-        elif len(self.message.attachments) < MOST_ATTACHMENTS:
+        else:
+            self.attachment(part)
+            # Clients show a text type that they do not know as plain (RFC 2046 section 4.1.4).
+            if _UNKNOWN_TEXT.match(part.media_type) and not part.is_attachment:
+                self.body(part)
+
+    def attachment(self, part: mime.Part) -> None:
+        if len(self.message.attachments) < MOST_ATTACHMENTS:
             self.message.attachments.append(Attachment(part.filename[-200:], part.media_type))
             if part.media_type == "text/plain":
                 self.decode(part)
 
     def alternatives(self, parts: list[mime.Part]) -> None:
         """Clients show the last that they can (RFC 2046 section 5.1.4), and prefer HTML."""
-        plain = [part for part in parts if part.media_type == "text/plain"]
-        rich = [part for part in parts if part.media_type == "text/html" or part.children]
+        inline = [part for part in parts if not part.is_attachment]
+        plain = [part for part in inline if part.media_type == "text/plain"]
+        rich = [part for part in inline if part.media_type.startswith(("text/html", "multipart/"))]
         if plain and rich and self.passed_over is None:
             self.passed_over = plain[-1]
-        for part in (rich or plain)[-1:]:
-            self.visit(part)
-        for part in parts:
-            if not part.children and part.media_type not in ("text/plain", "text/html"):
-                self.visit(part)
+        for shown in (rich or plain or parts)[-1:]:
+            self.visit(shown)
+            for part in parts:
+                other = part.is_attachment or part.media_type not in _BODY_TYPES
+                if other and part is not shown and not part.children:
+                    self.attachment(part)
 
     def decode(self, part: mime.Part) -> str:
         text = part.text(max(self.bytes_left, 0))

@@ -31,8 +31,9 @@ _NEXT_FIELD = re.compile(
     rb"(?:(?!(?i:%b)[ \t]*+:)[!-9;-~]++[ \t]*+:%b\n?|(?!))*+"
     rb"(?:((?i:%b))[ \t]*+:(%b)\n?|(?:\r?\n)?)" % (_WANTED, _VALUE, _WANTED, _VALUE)
 )
-_MEDIA_TYPE = re.compile(rb'\s*+"?([\w.+-]++/[\w.+-]++)')
-_TOKEN = re.compile(rb'\s*+"?([\w-]*+)')
+_LEAD_IN = rb'\s*+(?:\([^)]*+\)\s*+){0,9}"?'  # Comments, and a quote that some senders add.
+_MEDIA_TYPE = re.compile(_LEAD_IN + rb"([\w.+-]++/[\w.+-]++)")
+_TOKEN = re.compile(_LEAD_IN + rb"([\w-]*+)")
 _DELIMITER_END = re.compile(rb"(--)?[ \t\r]*+(?:\n|\Z)")
 _MESSAGE_TYPES = ("message/rfc822", "message/global")
 

@@ -83,6 +83,26 @@ def test_the_html_alternative_is_shown_and_a_different_plain_one_is_kept_apart()
     assert len(read(multipart("alternative", [plain("what most people see"), shown])).views()) == 1
 
 
+@pytest.mark.parametrize(
+    "last",
+    [entity(plain("decoy"), "Content-Type: message/rfc822"), html("decoy", "Content-Disposition: attachment")],
+)
+def test_an_alternative_that_clients_do_not_show_hides_nothing(last):
+    assert read(multipart("alternative", [html("seen"), last])).text == "seen"
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        entity("--b\r\n\r\nseen\r\n--b--", "Content-Type: (x) multipart/mixed; boundary=b (y)"),
+        plain("c2Vlbg==", "Content-Transfer-Encoding: (x) base64"),
+        entity("seen", "Content-Type: text/x-unknown"),
+    ],
+)
+def test_comments_and_unknown_text_types_leave_the_body_readable(raw):
+    assert read(raw).text == "seen"
+
+
 def test_a_list_footer_is_not_the_senders_text():
     footer = "_" * 47 + "\nusers mailing list\nusers@example.org\nhttps://example.org/listinfo\n"
     assert read(plain("hello\n" + footer)) == read(plain("hello"))
