@@ -9,6 +9,7 @@ from postsift.policy import Policy
 from postsift.verdict import Action, Reason, Verdict
 
 MAX_STARS = 50
+PREFIX_REACH = 40  # characters of "Re:" and list tags that may stand before an earlier prefix
 MAX_ENCODED_LINE_BYTES = 76  # RFC 2047 section 2
 
 SUBJECT = Field(rb"subject")
@@ -64,7 +65,7 @@ def _encoded(text: str) -> bytes:
 
 def _prefixed(value: bytes, prefix: str) -> bytes | None:
     """Put the prefix before a subject, whose own bytes stay. None if it is there already."""
-    if prefix in filterlib.decode_header(value[:MAX_READ_BYTES]):
+    if prefix in filterlib.decode_header(value[:MAX_READ_BYTES])[: PREFIX_REACH + len(prefix)]:
         return None
     value = value.replace(b"\r\n", b"\n").lstrip()
     if value.startswith(b"=?") and not prefix.isascii():
@@ -87,6 +88,9 @@ def marked_header(raw: bytes, marks: Marks) -> tuple[bytes, int]:
     header = bytearray(view[:position])
     for name, value in marks.added:
         header += b"%s:%s%s" % (name, value.replace(b"\n", eol), eol)
+    if marks.added and raw[position : position + 1] in (b" ", b"\t"):
+        # There is no header, and that line must not become a fold of ours.
+        return bytes(header + eol), position
     for field in marks.removed.find(raw, end) if marks.removed else ():
         header += view[position : field.start()]
         position = field.end()

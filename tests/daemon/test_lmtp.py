@@ -48,7 +48,7 @@ def test_each_accepted_recipient_gets_its_own_reply(lmtp, store):
 @pytest.mark.parametrize("fault", [HANG_UP, STALL], ids=["hangs up", "stalls"])
 def test_a_failure_half_way_defers_only_the_rest(lmtp, store, fault):
     store.script[".<b@"] = fault
-    assert deliver(lmtp(limits="next_hop_seconds = 1").port) == [QUEUED, DEFERRED, DEFERRED]
+    assert deliver(lmtp(limits="next_hop_seconds = 0.5").port) == [QUEUED, DEFERRED, DEFERRED]
 
 
 def test_a_refusal_of_the_whole_message_is_repeated(lmtp, store):

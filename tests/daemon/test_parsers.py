@@ -70,7 +70,7 @@ def test_replies(step):
 )
 def test_endless_and_inconsistent_replies_are_refused(wire):
     with pytest.raises(RelayError):
-        ReplyParser().feed(wire)
+        list(ReplyParser().feed(wire))
 
 
 @given(made_of("<", ">", '"', "\\", "@", "%", "!", " ", ",", "a", "é", "@example.org", "\r"))

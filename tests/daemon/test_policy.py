@@ -1,5 +1,7 @@
 """The verdict and its headers, under each setting of [policy]."""
 
+import ipaddress
+
 import pytest
 
 from postsift.address import parse_ip
@@ -76,6 +78,18 @@ def test_limits_and_the_deny_list_refuse_where_they_may(
     rules = policy(f'deny = "example.net"\n{toml}')
     verdict = judge(MODEL, raw, rules, Envelope(recipients=[recipient]), **abilities)
     assert (verdict.action, verdict.spam) == (action, True)
+
+
+@pytest.mark.parametrize(
+    "value", [b"<a@bad.example>;", b'"x" <a@bad.example> y', b"a@bad.example (x"]
+)
+def test_a_malformed_from_does_not_slip_past_the_deny_list(policy, value):
+    assert judge(MODEL, b"From: %s\r\n\r\nhi" % value, policy('deny = "bad.example"')).spam
+
+
+def test_a_mapped_ipv4_entry_matches_that_client(policy):
+    envelope = Envelope(client=ipaddress.ip_address("192.0.2.9"))
+    assert judge(MODEL, HAM, policy('deny = "::ffff:192.0.2.9"'), envelope).spam
 
 
 def test_forged_results_have_a_limit(policy):

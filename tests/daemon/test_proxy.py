@@ -187,6 +187,24 @@ def test_a_next_hop_out_of_step_neither_bounces_nor_loses_mail(proxy, sink, step
     assert not sink.delivered
 
 
+@pytest.mark.parametrize(("listener", "waited"), [("", "1.2"), ("before_queue = true", "0.2")])
+def test_the_final_dot_gets_as_long_as_the_client_allows(proxy, sink, listener, waited):
+    sink.script["."] = STALL
+    daemon = proxy(listener, limits="next_hop_seconds = 0.2")
+    assert send(daemon.port, HAM).startswith("451")
+    assert f"no answer in {waited} seconds" in daemon.logged()["error"]
+
+
+def test_junk_after_the_last_reply_does_not_undo_it(proxy, sink):
+    sink.script["."] = "250 Queued\r\n"
+    assert send(proxy().port, HAM) == "250 Queued"
+
+
+def test_a_first_line_that_starts_with_a_space_is_no_fold_of_our_headers(proxy, sink):
+    assert send(proxy().port, b" x\r\n" + HAM).startswith("250")
+    assert sink.take().content.partition(b"\r\n\r\n")[2] == b" x\r\n" + HAM
+
+
 def test_a_next_hop_that_stops_reading_defers_mail(proxy, sink):
     sink.reads_data = False
     daemon = proxy(limits="next_hop_seconds = 0.5")

@@ -85,7 +85,10 @@ def test_the_html_alternative_is_shown_and_a_different_plain_one_is_kept_apart()
 
 @pytest.mark.parametrize(
     "last",
-    [entity(plain("decoy"), "Content-Type: message/rfc822"), html("decoy", "Content-Disposition: attachment")],
+    [
+        entity(plain("decoy"), "Content-Type: message/rfc822"),
+        html("decoy", "Content-Disposition: attachment"),
+    ],
 )
 def test_an_alternative_that_clients_do_not_show_hides_nothing(last):
     assert read(multipart("alternative", [html("seen"), last])).text == "seen"

@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterator
 
-from postsift.address import LOOPBACK, Address, Network
+from postsift.address import LOOPBACK, Address, Network, parse_ip
 from postsift.config.schema import Config, Kind, Listener, PassClient
 from postsift.errors import UsageError
 
@@ -55,9 +55,8 @@ def _pairing_faults(listener: Listener, config: Config) -> Iterator[str]:
 
 
 def _reaches(target: Address, listen: Address) -> bool:
-    hosts = {
-        "127.0.0.1" if a.host in ("localhost", "0.0.0.0") else a.host for a in (target, listen)
-    }
+    spelled = (str(parse_ip(address.host) or address.host) for address in (target, listen))
+    hosts = {"127.0.0.1" if host in ("localhost", "0.0.0.0") else host for host in spelled}
     return target[1:] == listen[1:] and (len(hosts) == 1 or hosts == {"::", "::1"})
 
 

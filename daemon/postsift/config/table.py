@@ -46,7 +46,7 @@ class Table:
     def load(cls, file: Path | None) -> Self:
         try:
             return cls(tomllib.loads(read_text(file)) if file else {}, file or Path())
-        except tomllib.TOMLDecodeError as error:
+        except (ValueError, RecursionError) as error:
             raise UsageError(f"{file} is not valid TOML: {error}") from None
 
     def _full_name(self, key: str) -> str:

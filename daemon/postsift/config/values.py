@@ -113,7 +113,10 @@ def relay(value: object) -> Relay:
     spelled = str(value).strip()
     # "lmtp:24" is port 24 of a host named lmtp.
     lmtp = spelled[:5].lower() == "lmtp:" and not spelled[5:].isdigit()
-    return Relay(address(spelled[5:] if lmtp else spelled), lmtp)
+    target = address(spelled[5:] if lmtp else spelled)
+    if not (target.path or target.port):
+        raise ValueError("expected a port from 1 to 65535")
+    return Relay(target, lmtp)
 
 
 def network(value: object) -> Network:
@@ -123,6 +126,8 @@ def network(value: object) -> Network:
         raise ValueError("expected an IP address, or a network such as 192.0.2.0/24") from None
     if int(interface.ip) != int(interface.network.network_address):
         raise ValueError(f"host bits are set: write {interface.ip} or {interface.network}")
+    if interface.version == 6 and (mapped := interface.ip.ipv4_mapped):  # as clients are seen
+        return ipaddress.IPv4Network((mapped, interface.network.prefixlen - 96))
     return interface.network
 
 

@@ -7,7 +7,7 @@ from postsift.headers import Field
 
 MAX_SIGNATURES = 20
 
-_FROM = Field(rb"from")
+FROM = Field(rb"from")
 _SIGNATURES = Field(rb"dkim-signature")
 _RESULTS = Field(rb"authentication-results")
 
@@ -44,7 +44,7 @@ def _tokens(value: str) -> list[str]:
 
 def author(raw: bytes) -> str:
     """The address in From; empty unless there is one such field with one address."""
-    values = _FROM.values(raw, 2)
+    values = FROM.values(raw, 2)
     tokens = _tokens(values[0]) if len(values) == 1 else []
     if tokens.count("<") == tokens.count(">") == 1 and tokens[-1] == ">":
         name, tokens = tokens[: tokens.index("<")], tokens[tokens.index("<") + 1 : -1]

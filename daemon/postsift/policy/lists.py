@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from filterlib.reading.headers import parse_address
 from postsift.address import IP, Network
 from postsift.envelope import MAX_DOMAIN_CHARACTERS, Envelope, mailbox_keys
-from postsift.policy.authentication import author, is_verified
+from postsift.policy.authentication import FROM, author, is_verified
 
 Entry = Network | str  # a client network, or a folded address or domain
 
@@ -45,6 +46,9 @@ class Lists:
             and is_verified(raw, address, self._verifier)
         ):
             return by_author
+        if not address:  # Malformed: good enough to deny by, as a mail client would show it.
+            _, local, domain = parse_address("".join(FROM.values(raw, 1)).encode())
+            by_author = self._of_sender(f"{local}@{domain}")
         found = (by_client, by_author, self._of_sender(envelope.sender or ""))
         return next((listing for listing in found if listing and not listing.allowed), None)
 

@@ -58,7 +58,7 @@ def set_permissions(listener: Listener) -> None:
         user, _, group = listener.socket_owner.partition(":")
         try:
             shutil.chown(path, _id(user, os.geteuid()), _id(group, -1))
-        except (LookupError, PermissionError) as error:
+        except (LookupError, OverflowError, PermissionError) as error:
             raise UsageError(f"{listener}: cannot set socket_owner: {error}") from None
 
 

@@ -13,6 +13,11 @@ from postsift.smtp.client import Attributes, Client, attribute_commands
 from postsift.smtp.data import stuffed
 from postsift.smtp.reply import RelayError, Reply, ReplyParser
 
+# To give up after the final dot can duplicate the message, so that wait is this many times as
+# long: just under the client's ten minutes (RFC 5321 section 4.5.3.2.6). Postfix gives a
+# before-queue filter no such time.
+FINAL_DOT_PATIENCE = 6
+
 
 class NextHop(asyncio.Protocol):
     """Replies are counted against commands, so one that nobody asked for is never taken for a 250.
@@ -25,7 +30,7 @@ class NextHop(asyncio.Protocol):
         self.extensions: dict[bytes, list[bytes]] = {}
         self.has_become = False
         self._listener = listener
-        self._patience = patience_seconds
+        self._patience = self._usual_patience = patience_seconds
         self._loop = asyncio.get_running_loop()
         self._deadline = Deadline(self._loop, self._expire)
         self._parser = ReplyParser()
@@ -158,6 +163,8 @@ class NextHop(asyncio.Protocol):
                     await self._wait()
             last = chunk
         self._send(last + b".", replies)
+        if self._listener.network_facing or not self._listener.before_queue:
+            self._patience = self._usual_patience * FINAL_DOT_PATIENCE
         self._in_data = False
         return None
 
@@ -183,7 +190,7 @@ class NextHop(asyncio.Protocol):
                 return
             self._fail("the client's commands are out of step with those sent ahead")
         self._require_usable()
-        self._owed = replies
+        self._owed, self._patience = replies, self._usual_patience
         self._transport.write(line + b"\r\n")
 
     async def _exchange(self, line: bytes) -> Reply:

@@ -1,6 +1,7 @@
 """Parse an SMTP server's replies (RFC 5321 section 4.2)."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 MAX_REPLY_BYTES = 64 * 1024
@@ -49,10 +50,9 @@ class ReplyParser:
     def is_between_replies(self) -> bool:
         return not self._partial and not self._lines
 
-    def feed(self, data: bytes) -> list[Reply]:
-        """Raise RelayError if the bytes are not replies."""
+    def feed(self, data: bytes) -> Iterator[Reply]:
+        """Yield each whole reply, then raise RelayError if what follows is none."""
         *lines, self._partial = (self._partial + data).split(b"\n")
-        replies = []
         for line in lines:
             self._size += len(line) + 1
             line = inert(line.removesuffix(b"\r"))
@@ -62,8 +62,8 @@ class ReplyParser:
                 break
             self._lines.append(line)
             if line[3:4] != b"-":
-                replies.append(Reply(int(line[:3]), self._lines))
+                reply = Reply(int(line[:3]), self._lines)
                 self._lines, self._size = [], 0
+                yield reply
         if self._size + len(self._partial) > MAX_REPLY_BYTES:
             raise RelayError(f"a reply is longer than {MAX_REPLY_BYTES} bytes")
-        return replies
