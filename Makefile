@@ -27,8 +27,9 @@ bench: .venv/.bench | $(MAIL)
 accuracy: .venv/.bench | $(MAIL)
 	bench/offline $(BIN)/python -m bench.accuracy
 
-replay: .venv/.bench | $(MAIL)
+replay: .venv/.bench .venv/.test | $(MAIL)
 	$(BIN)/python -m bench.learning
+	PYTHONPATH=tests $(BIN)/python -m bench.learning_daemon
 
 robustness ablation: .venv/.bench | $(MAIL)
 	$(BIN)/python -m bench.$@

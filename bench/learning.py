@@ -78,23 +78,23 @@ def careless(seed: int, every_message: bool) -> Feedback:
     return feedback
 
 
-def feedbacks() -> Iterator[tuple[str, Feedback]]:
+def feedbacks(seeds: int) -> Iterator[tuple[str, Feedback]]:
     yield "None", lambda message, flagged: None
     yield "Every mistake corrected", lambda m, flagged: m.spam if flagged != m.spam else None
     yield "Only missed spam reported", lambda m, flagged: True if m.spam and not flagged else None
-    for seed in range(SEEDS):
+    for seed in range(seeds):
         yield f"1 report in 20 wrong, seed {seed}", careless(seed, False)
-    for seed in range(SEEDS):
+    for seed in range(seeds):
         yield f"1 message in 20 misjudged, seed {seed}", careless(seed, True)
 
 
-def replays(base: Model, messages: Sequence[Labelled]) -> Iterator[list[str]]:
+def replays(base: Model, messages: Sequence[Labelled], seeds: int) -> Iterator[list[str]]:
     stream = sorted((m for m in messages if m.set in REPLAYED), key=lambda m: sent_at(m.raw))
     ham = [message for message in messages if not message.spam]
     ham_scores = sorted(base.classify(message.raw) for message in ham)
     spam_scores = [base.classify(message.raw) for message in stream if message.spam]
     before = sum(score < TAG_SCORE for score in spam_scores)
-    for name, feedback in feedbacks():
+    for name, feedback in feedbacks(seeds):
         outcome = replay(base, stream, ham, feedback)
         yield [
             name,
@@ -173,16 +173,23 @@ def earlier_split() -> tuple[Model, list[Labelled]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--train", action="store_true", help="replay the later part of train")
-    base, messages = (
-        earlier_split() if parser.parse_args().train else (filterlib.load(), mail.load(mail.DEV))
-    )
+    on_train = parser.parse_args().train
+    base, messages = earlier_split() if on_train else (filterlib.load(), mail.load(mail.DEV))
     errors = ">Spam missed", ">Fall", ">Ham flagged", ">At the end", ">Missed by threshold alone"
     for title, headings, rows in (
-        ("Replay", ("Feedback", ">Reports", *errors), replays),
-        ("One message reported as ham", ("", ">It passes", ">Similar", ">Unlike"), newsletters),
-        ("Floods", ("", ">Reports", ">Wrong before", ">Wrong after"), floods),
+        (
+            "Replay",
+            ("Feedback", ">Reports", *errors),
+            replays(base, messages, 0 if on_train else SEEDS),
+        ),
+        (
+            "One message reported as ham",
+            ("", ">It passes", ">Similar", ">Unlike"),
+            newsletters(base, messages),
+        ),
+        ("Floods", ("", ">Reports", ">Wrong before", ">Wrong after"), floods(base, messages)),
     ):
-        display.console().print(display.table(title, headings, rows(base, messages)))
+        display.console().print(display.table(title, headings, rows))
 
 
 if __name__ == "__main__":

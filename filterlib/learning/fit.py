@@ -32,6 +32,8 @@ SENDER_RISE, SENDER_FALL = 4.0, 10.0
 COMMON_FROM = 6
 SWEEPS = 12
 
+_SURE_POINTS = 6.0
+
 
 class Correction(NamedTuple):
     message: Message
@@ -103,7 +105,9 @@ def within_allowance(given: Sequence[Example]) -> list[bool]:
 def _cost(example: Example) -> int:
     """A near miss is cheap. Contradicting a model that was sure is dear, being usually wrong."""
     error = min(max(example.error, 0.0), site.MOST_RISE)
-    return math.ceil(max(example.wanted, 0.0) + error**2)
+    # Dearer still where being wrong would flag good mail.
+    surcharge = max(error / _SURE_POINTS, 1.0) if example.spam else 1.0
+    return math.ceil(max(example.wanted, 0.0) + surcharge * error**2)
 
 
 def fit(model: Model, given: Sequence[Example]) -> Model:

@@ -14,7 +14,7 @@ from postsift.site.database import StateError
 from postsift.site.scribe import Scribe
 from postsift.verdict import Action, Reason, Verdict
 
-HISTORY_BATCH_SECONDS = 0.1
+HISTORY_BATCH_SECONDS = 0.2
 SENT_BATCH_SECONDS = 0.01
 # Naming the evidence costs several scans, so a flood of refusals gets it only now and then.
 EVIDENCE_SECONDS = 0.1
