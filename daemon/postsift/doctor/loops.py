@@ -80,8 +80,10 @@ def _postfix_filters() -> Iterator[tuple[str, str, Address]]:
         pairs = (line.partition("=") for line in output.decode(errors="replace").splitlines())
         return {name.strip(): value.strip() for name, _, value in pairs}
 
+    if not (services := ask("-F", "*/inet/command")):
+        return  # it is not configured, and each further question would take it a second
     defaults, overrides = ask("-x", *_FILTERS), ask("-Px")
-    for key, command in ask("-F", "*/inet/command").items():
+    for key, command in services.items():
         service = key.removesuffix("/inet/command")
         # postscreen hands its clients to the "smtpd pass" service.
         entry = "smtpd/pass" if command.startswith("postscreen") else f"{service}/inet"
