@@ -179,7 +179,6 @@ def test_socket_permissions(doctor, folder):
         ("billing@example.com", "smtp", FACING, "before any verifier"),
         ("example.com", "smtp", "before_queue = true", "before any verifier"),
         ("192.0.2.0/24", "spamd", "", "does not carry the client's address"),
-        ("::ffff:192.0.2.1", "lmtp", "", "without ::ffff:"),
         ("2001:db8::/32", "smtp", FACING, "no such client can connect"),
     ],
 )
@@ -188,4 +187,4 @@ def test_an_allow_entry_that_can_never_match(doctor, sink, entry, kind, keys, wo
     toml += listener(kind, keys + f'\nrelay = "{sink.address}"' * (kind != "spamd"))
     [problem] = doctor(toml)
     assert "can never match" in problem and words in problem
-    assert doctor(toml + listener("milter")) == [problem] * entry.startswith("::ffff")
+    assert doctor(toml + listener("milter")) == []

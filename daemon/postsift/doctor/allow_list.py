@@ -41,8 +41,6 @@ def _obstacle(entry: Entry, listener: Listener) -> tuple[str, str] | None:
             "spamd's protocol does not carry the client's address",
             "Skip the scan for these clients in the MTA.",
         )
-    if (first := parse_ip(str(entry.network_address))) and first.version != entry.version:
-        return "IPv4 clients are matched as IPv4", "Write it without ::ffff:."
     sees_only_peers = not (listener.proxy_protocol or listener.trusted_peers)
     if listener.network_facing and sees_only_peers and not _can_connect(entry, listener):
         return (
