@@ -19,6 +19,7 @@ HEADER_VALUE_BYTES = 102_400
 DECODE_BYTES = 4 * 1024 * 1024
 # Of the fields that we read, over all parts.
 MAX_HEADER_BYTES = 4 * 1024 * 1024
+SEARCH_STRIDE_BYTES = 16 * 1024
 
 _SAVED_PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?(?:From (?![ \t]*:).*\n)?")
 _WANTED = rb"content-(?:type|transfer-encoding|disposition)|subject|from|reply-to"
@@ -86,6 +87,16 @@ def parse(raw: bytes) -> Part:
     return _Splitter().message(raw, 0, len(raw), 0)
 
 
+def _find_delimiter(source: bytes, delimiter: bytes, start: int, end: int) -> int:
+    """As `bytes.find`, but leap over base64: it has no dash, and one byte is found far faster."""
+    stride = SEARCH_STRIDE_BYTES + len(delimiter)
+    while (dash := source.find(b"-", start + 1, end)) >= 0:
+        start = dash - 1 + stride
+        if (found := source.find(delimiter, dash - 1, min(start + len(delimiter), end))) >= 0:
+            return found
+    return -1
+
+
 class _Splitter:
     """Counts what one message has spent of each limit."""
 
@@ -146,10 +157,7 @@ class _Splitter:
         delimiter = b"\n--" + boundary.replace(b"\r", b"").replace(b"\n", b"").rstrip()
         opened = None
         at = multipart.start - 1
-        # Base64 has no dash, and one byte is found twenty times as fast as a string.
-        while (dash := source.find(b"-", at + 1, end)) >= 0:
-            if (found := source.find(delimiter, dash - 1, end)) < 0:
-                break
+        while (found := _find_delimiter(source, delimiter, at, end)) >= 0:
             self.delimiter_lines += 1
             if self.delimiter_lines > MAX_DELIMITER_LINES:
                 raise LimitError(f"more than {MAX_DELIMITER_LINES} MIME boundary lines")

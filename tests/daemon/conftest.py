@@ -1,6 +1,5 @@
 """Fixtures that start a daemon and its next hop."""
 
-import contextlib
 import os
 
 import pytest
@@ -19,12 +18,6 @@ def no_settings_from_the_environment(monkeypatch):
 def large_mail_reaches_the_disk(monkeypatch):
     """A daemon in a thread keeps little in memory. The real command keeps its usual amount."""
     monkeypatch.setattr("postsift.server.spool.MEMORY_BYTES", 200_000)
-
-
-@pytest.fixture
-def stack():
-    with contextlib.ExitStack() as stack:
-        yield stack
 
 
 @pytest.fixture

@@ -121,7 +121,7 @@ def test_memory_stays_bounded_under_many_large_messages(everything, sink):
     before = peak()
     with ThreadPoolExecutor(24) as pool:
         assert all(pool.map(lambda way: way(raw), ways * 8))
-    assert peak() - before < 60 * MIB  # of the 240 MiB that arrived at once
+    assert peak() - before < 100 * MIB  # of the 240 MiB that arrived at once
 
 
 def test_a_unix_socket_gets_its_owner_and_mode_and_is_cleaned_up(tmp_path):

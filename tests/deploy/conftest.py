@@ -1,18 +1,10 @@
 """Fixtures shared by the tests of each way of deploying."""
 
-import contextlib
-
 import pytest
 
 from servers.base import ROOT, public_folder
 from servers.containers import Builder
 from servers.disks import memory_disk
-
-
-@pytest.fixture
-def stack():
-    with contextlib.ExitStack() as stack:
-        yield stack
 
 
 @pytest.fixture

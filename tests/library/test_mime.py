@@ -40,6 +40,12 @@ def test_one_boundary_may_begin_another():
     assert read(multipart("mixed", [inner, plain("three")])).text == "one\ntwo\nthree"
 
 
+@pytest.mark.parametrize("filler", ["-", "x"])
+def test_a_delimiter_is_found_wherever_it_falls_in_a_long_part(filler):
+    for length in range(mime.SEARCH_STRIDE_BYTES - 70, mime.SEARCH_STRIDE_BYTES + 20):
+        assert len(mime.parse(multipart("mixed", [plain(filler * length)] * 2)).children) == 2
+
+
 def test_the_first_line_that_is_no_field_starts_the_body():
     assert read(b"Subject: s\nno empty line\n\nmore").text == "no empty line\n\nmore"
 

@@ -57,11 +57,10 @@ class MilterConnection(Connection):
             if message.spool.failure:
                 self.frontend.record_failure(message.envelope, Fault.SPOOL, message.spool.failure)
                 self._reply(own_reply("452 4.3.1 Insufficient storage, try again later"))
-            elif message.spool.is_large:
-                self.scan_later(partial(self._scan, message), partial(self._resume, message))
-                return
             else:
-                self._answer(message, self._scan(message))
+                scan = self.frontend.in_turn(message.spool, partial(self._scan, message))
+                self.when_done(scan, partial(self._resume, message))
+                return
             data = b""
         if self._session.has_quit:
             self.transport.close()

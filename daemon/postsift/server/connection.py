@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
 from typing import Any, TypeVar, cast
 
 from postsift.faults import locate
@@ -71,10 +70,8 @@ class Connection(asyncio.Protocol):
         except Exception as error:
             self.fail(Fault.INTERNAL, locate(error))
 
-    def scan_later(
-        self, work: Callable[[], T], then: Callable[[T], None], executor: Executor | None = None
-    ) -> None:
-        """Call `then(work())` when `Frontend.in_background` gets to it. Reading waits."""
+    def when_done(self, future: asyncio.Future[T], then: Callable[[T], None]) -> None:
+        """Call `then` with the result. Reading waits."""
 
         def finish(future: asyncio.Future[T]) -> None:
             self._pending = None
@@ -85,7 +82,6 @@ class Connection(asyncio.Protocol):
             if not future.cancelled() and not self.transport.is_closing():
                 self.guarded(finish, future)
 
-        future = self.frontend.in_background(work, executor)
         future.add_done_callback(done)
         self._pending = future
         self.deadline.suspend()

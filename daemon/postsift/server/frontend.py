@@ -15,6 +15,7 @@ from postsift.config.schema import Config, Listener
 from postsift.envelope import Envelope
 from postsift.marking import Marks, marks_for
 from postsift.policy import Policy
+from postsift.server.batch import Batch
 from postsift.server.gate import Gate
 from postsift.server.ledger import Tally
 from postsift.server.log import Log
@@ -88,6 +89,7 @@ class Shared:
         self.memory = None
         if config.state:
             self.memory = Memory(config.state, lambda: self.config, partial(report_state, log))
+        self.small_scans = Batch()
         self.stopping = False
 
     def close(self) -> None:
@@ -119,6 +121,10 @@ class Frontend:
     ) -> asyncio.Future[T]:
         """Run slow work, such as a large message's scan, so that small mail keeps moving."""
         return asyncio.get_running_loop().run_in_executor(executor or self.shared.large_scans, work)
+
+    def in_turn(self, spool: Spool, work: Callable[[], T]) -> asyncio.Future[T]:
+        """Schedule the scan of this spool."""
+        return self.in_background(work) if spool.is_large else self.shared.small_scans.add(work)
 
     def scan(
         self,

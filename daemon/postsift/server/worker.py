@@ -23,6 +23,7 @@ STOP = b"s"
 ABANDONED = b"a"  # from a worker that is stopping, once for each connection that it cut off
 
 SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_REUSED_BLOCK_BYTES = 12 * 1024 * 1024
 _MAX_DESCRIPTORS = 253  # Linux's SCM_MAX_FD
 
 
@@ -30,6 +31,9 @@ def run(
     shared: Shared, channel: socket.socket, sockets: Sequence[socket.socket], tls: Sequence[Tls]
 ) -> None:
     """Call it with `SIGNALS` blocked."""
+    # Once it has freed a block this large, glibc reuses the memory of smaller ones rather than
+    # map fresh pages for each large message (mallopt(3), on the dynamic M_MMAP_THRESHOLD).
+    bytes(_REUSED_BLOCK_BYTES)
     uvloop.run(_Worker(shared, channel).serve(sockets, tls))
 
 

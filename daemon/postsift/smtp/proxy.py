@@ -356,7 +356,7 @@ class SmtpProxy(Session):
             reply = "452 4.3.1 Insufficient storage, try again later"
         else:
             work = partial(self._scan, spool, envelope)
-            scan = await self.frontend.in_background(work) if spool.is_large else work()
+            scan = await self.frontend.in_turn(spool, work)
             if scan.verdict.action is not Action.REJECT:
                 await self._deliver(spool, scan, envelope, owed)
                 return

@@ -77,10 +77,8 @@ class SpamdConnection(Connection):
             self.conclude(iter([response.error(Status.EX_TEMPFAIL, "Insufficient storage")]))
         elif request.command == "TELL":
             self._tell()
-        elif request.spool.is_large:
-            self.scan_later(self._answer, self._send)
         else:
-            self._send(self._answer())
+            self.when_done(self.frontend.in_turn(request.spool, self._answer), self._send)
 
     def _tell(self) -> None:
         try:
@@ -94,7 +92,9 @@ class SpamdConnection(Connection):
             tell.record(told)
             self.conclude(iter([told.reply]))
 
-        self.scan_later(tell.store, answer, self.frontend.shared.corrections)
+        self.when_done(
+            self.frontend.in_background(tell.store, self.frontend.shared.corrections), answer
+        )
 
     def _send(self, answer: _Answer) -> None:
         self.frontend.record(answer.scan, answer.envelope)
