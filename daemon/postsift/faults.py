@@ -1,4 +1,11 @@
-"""Describe a bug for the log."""
+"""Describe a bug or a socket's failure in a few words."""
+
+import os
+
+
+def cause(error: OSError) -> str:
+    """The system's words, without the address that Python adds. A resolver's errno is negative."""
+    return os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
 
 
 def locate(error: BaseException) -> str:

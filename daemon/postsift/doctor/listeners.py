@@ -10,6 +10,7 @@ from pathlib import Path
 from postsift.address import Address, parse_ip, within
 from postsift.config.schema import Kind, Listener
 from postsift.doctor.finding import Finding, Level
+from postsift.faults import cause
 from postsift.milter import session as milter
 
 PATIENCE_SECONDS = 5.0
@@ -51,9 +52,8 @@ def _check_tcp(listener: Listener) -> Finding:
             return _occupied(listener, _connect(listener.listen))
         if error.errno == errno.EADDRINUSE:
             return _taken(listener)
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
         remedy = _BIND_REMEDIES.get(error.errno or 0, "Check the address.")
-        return Finding(Level.FAIL, f"{listener} cannot be opened: {reason}", remedy)
+        return Finding(Level.FAIL, f"{listener} cannot be opened: {cause(error)}", remedy)
     return _free(listener)
 
 

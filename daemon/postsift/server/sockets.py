@@ -11,6 +11,7 @@ from pathlib import Path
 from postsift.address import Address
 from postsift.config.schema import Listener
 from postsift.errors import UsageError
+from postsift.faults import cause
 
 BACKLOG = 1024
 
@@ -28,8 +29,7 @@ def bound(listener: Listener) -> Iterator[socket.socket]:
             bind = _bind_unix if listener.listen.path else _bind_tcp
             sock = bind(listener, stack)
         except OSError as error:
-            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
-            raise UsageError(f"cannot open the {listener}: {reason}") from None
+            raise UsageError(f"cannot open the {listener}: {cause(error)}") from None
         yield sock
 
 

@@ -1,13 +1,13 @@
 """One session with the next hop. Whatever goes wrong with it raises RelayError."""
 
 import asyncio
-import os
 import ssl
 from collections import deque
 from collections.abc import Iterable
 from typing import Self, cast
 
 from postsift.config.schema import Listener, PassClient
+from postsift.faults import cause
 from postsift.server.deadline import Deadline
 from postsift.smtp.client import Attributes, Client, attribute_commands
 from postsift.smtp.data import stuffed
@@ -74,8 +74,7 @@ class NextHop(asyncio.Protocol):
                 else:
                     await self._loop.create_connection(lambda: self, host, port)
         except OSError as error:
-            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
-            raise RelayError(f"cannot connect: {reason or 'timed out'}") from None
+            raise RelayError(f"cannot connect: {cause(error) or 'timed out'}") from None
 
     async def _introduce(self, tls: ssl.SSLContext | None, client: Client, helo: str) -> None:
         passing = self._listener.pass_client
