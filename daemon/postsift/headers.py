@@ -57,3 +57,13 @@ def header_end(raw: bytes) -> int:
         return 0
     match = _LAST_LINE_END.search(raw)
     return match.end() if match else len(raw)
+
+
+_AUTOMATIC = Field(rb"auto-submitted")
+_PRECEDENCE = Field(rb"precedence|x-autoreply|x-autorespond")
+
+
+def is_automatic(raw: bytes) -> bool:
+    """Whether a program sent the message by itself (RFC 3834 section 5), or sent it in bulk."""
+    submitted = [value.strip().lower() for value in _AUTOMATIC.values(raw, 1)]
+    return submitted not in ([], ["no"]) or bool(_PRECEDENCE.values(raw, 1))

@@ -7,7 +7,8 @@ from pathlib import Path
 from postsift.doctor.diagnosis import Diagnosis, Level
 from postsift.store import corrections
 from postsift.store.backup import DATABASES
-from postsift.store.database import DamageError, Database, StateError
+from postsift.store.database import Database
+from postsift.store.errors import DamageError, StateError
 
 MAX_LOCK_WAIT_SECONDS = 5
 

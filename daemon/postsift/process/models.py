@@ -11,7 +11,7 @@ from filterlib.reading import containers
 from postsift.config.schema import Config
 from postsift.file_stamp import file_stamp
 from postsift.store import corrections
-from postsift.store.database import StateError
+from postsift.store.errors import StateError
 
 # How long the supervisor waits for a lock on the corrections database. The wait is short if it can
 # go on serving the same model with the earlier corrections, and long otherwise.

@@ -1,7 +1,7 @@
-"""Copy the databases of a state folder into one archive, and back again.
+"""Copy the databases of a state into one archive, and back again.
 
-The archive is a zip file that holds a consistent copy of each database under its own name. Both
-directions go through SQLite's backup interface, so the daemon may be running."""
+The archive is a zip file that holds a consistent copy of each database as a SQLite file, whether
+the state is a folder or in PostgreSQL. The daemon may be running."""
 
 import contextlib
 import os
@@ -14,11 +14,14 @@ from pathlib import Path
 from typing import IO
 
 from postsift.errors import UsageError
+from postsift.state import State
 from postsift.store import corrections, history, sent
-from postsift.store.database import DamageError, Database, StateError
+from postsift.store.copying import copy_database
+from postsift.store.database import Database
+from postsift.store.errors import DamageError, StateError
 
 DATABASES = (corrections.DATABASE, history.DATABASE, sent.DATABASE)
-MAX_DATABASE_BYTES = 16 * 1024**3  # far above every database's own cap
+MAX_DATABASE_BYTES = 1024**4
 _SQLITE_START = b"SQLite format 3\0"
 
 
@@ -29,16 +32,7 @@ def _scratch_folder() -> Iterator[Path]:
         yield Path(name)
 
 
-def _copy(database: Database, source: Path, target: Path) -> None:
-    """Replace the content of one folder's database with another's, in one transaction."""
-    with database.opened(source, migrate=False) as original:
-        original.execute("BEGIN")
-        original.execute("SELECT * FROM sqlite_master")  # `backup` would wait for ever for a lock
-        with database.opened(target, migrate=False) as copy:
-            original.backup(copy)
-
-
-def write(state: Path, output: IO[bytes], on_damage: Callable[[DamageError], None]) -> list[str]:
+def write(state: State, output: IO[bytes], on_damage: Callable[[DamageError], None]) -> list[str]:
     """Return the names of the databases that were saved. Raise UsageError or OSError.
 
     A damaged history or sent-mail database is passed to `on_damage` and left out, so that the
@@ -50,33 +44,33 @@ def write(state: Path, output: IO[bytes], on_damage: Callable[[DamageError], Non
                 database.verify(state)
                 present.append(database)
         except DamageError as error:
-            if database.durable:
+            if database is corrections.DATABASE:
                 raise
             on_damage(error)
     if not present:
         raise UsageError(f"{state} holds nothing to back up; is it the daemon's state folder?")
     with _scratch_folder() as scratch:
         for database in present:
-            _copy(database, state, scratch)
+            copy_database(database, state, scratch)
         with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             for database in present:
                 archive.write(scratch / database.name, database.name)
     return [database.name for database in present]
 
 
-def restore(source: IO[bytes], state: Path) -> list[str]:
+def restore(source: IO[bytes], state: State) -> list[str]:
     """Replace each database that the archive has, and return their names.
 
     The archive is checked first, so a bad one changes nothing. Raise UsageError or OSError."""
     with _scratch_folder() as scratch:
         saved = _unpack(source, scratch)
         for database in saved:
-            try:
-                if database.exists(state):
+            if isinstance(state, Path) and database.exists(state):
+                try:
                     database.verify(state)
-            except DamageError:
-                database.remove(state)
-            _copy(database, scratch, state)
+                except DamageError:
+                    database.file(state).remove()
+            copy_database(database, scratch, state)
     return [database.name for database in saved]
 
 

@@ -1,47 +1,64 @@
-"""Write to a database in batches from a thread, so that mail never waits for the disk."""
+"""Write to a database in batches from a thread, so that mail never waits for the database."""
 
-import sqlite3
+import contextlib
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 from postsift.faults import locate
-from postsift.store.database import DAY_SECONDS, StateError, is_busy, transaction
-from postsift.store.open_database import MAX_LOCK_WAIT_SECONDS, OpenDatabase
+from postsift.state import State
+from postsift.store.database import Database
+from postsift.store.errors import StateError, UnavailableError
+from postsift.store.open_database import OpenDatabase
+from postsift.store.sql import Sql, transaction
 
 MAX_QUEUED_ROWS = 20_000  # if more are queued, the oldest are dropped
+MAX_BATCH_ROWS = 2000
+MAX_WAIT_SECONDS = 5  # for a lock, or for a server's answer
 EXPIRY_SECONDS = 10  # the interval between deletions of expired rows
-IDLE_SECONDS = 1  # the interval between checks for replaced files, while nothing is written
+RETRY_SECONDS = 1
 
 
-class ExpiringTable(NamedTuple):
-    append: Callable[[sqlite3.Connection, Sequence[Any]], None]
-    expire: Callable[[sqlite3.Connection, float], None]  # deletes what is older than that time
+class BatchTarget:
+    """What a `BatchWriter` writes to. Its methods run in the writer's thread."""
+
+    database: Database
+    gather_seconds: float  # rows that arrive within this time form one batch
+    idle_seconds: float = 1  # the interval between calls of `refresh` while nothing is written
+
+    def append(self, db: Sql, rows: Sequence[Any]) -> None:
+        raise NotImplementedError
+
+    def expire(self, db: Sql) -> None:
+        raise NotImplementedError
+
+    def has(self, db: Sql, row: Any) -> bool:
+        """Whether the row was stored. It may say False if appending a row twice does no harm."""
+        return False
+
+    def refresh(self, db: Sql) -> None:
+        """Read what other processes have written."""
+
+    def forget(self) -> None:
+        """Drop what was read, because the database is gone."""
 
 
 class BatchWriter:
     def __init__(
-        self,
-        file: OpenDatabase,
-        table: ExpiringTable,
-        days: Callable[[], float],
-        on_fault: Callable[[StateError], None],
-        gather_seconds: float,
+        self, state: State, target: BatchTarget, on_fault: Callable[[StateError], None]
     ) -> None:
-        """Rows are kept for `days()`. Those that arrive within `gather_seconds` form a batch.
-
-        The writer owns `file`, and calls `on_fault` from its own thread for every fault."""
-        self._file = file
-        self._database = file.database
-        self._append, self._expire = table
-        self._days, self._on_fault = days, on_fault
-        self._gather_seconds = gather_seconds
+        """The writer calls `on_fault` from its own thread, for every fault."""
+        self._state, self._target, self._on_fault = state, target, on_fault
+        self._file = OpenDatabase(target.database, state) if isinstance(state, Path) else None
+        self._place = target.database.at(state)
         self._waiting: deque[object] = deque(maxlen=MAX_QUEUED_ROWS)
+        self._batch: list[object] = []  # kept while the database is unavailable
         self._next_expiry = 0.0
         self._has_work, self._closing = threading.Event(), threading.Event()
-        self._has_work.set()
+        self.has_started = threading.Event()  # set after the first attempt at the database
         self._thread = threading.Thread(target=self._run, name="batch-writer", daemon=True)
         self._thread.start()
 
@@ -50,45 +67,81 @@ class BatchWriter:
         if not self._has_work.is_set():
             self._has_work.set()
 
-    def close(self) -> None:
-        """Write the queued rows, and stop the thread."""
+    def stop(self) -> None:
+        """Have the queued rows written. `join` waits for that."""
         self._closing.set()
         self._has_work.set()
-        self._thread.join(2 * MAX_LOCK_WAIT_SECONDS)
+
+    def join(self, seconds: float) -> None:
+        self._thread.join(seconds)
 
     def _run(self) -> None:
-        is_last = False
-        while not is_last:
-            self._has_work.wait(IDLE_SECONDS)
-            self._closing.wait(self._gather_seconds)
+        while True:
             self._has_work.clear()
             is_last = self._closing.is_set()
-            rows = [self._waiting.popleft() for _ in range(len(self._waiting))]
-            try:
-                with self._database.faults(self._file.state):
-                    self._write(rows)
-            except StateError as error:
-                if is_busy(error):  # such as during another worker's migration; retry the rows
-                    self._waiting.extendleft(reversed(rows))
-                self._on_fault(error)
-            except Exception as error:  # a bug must not end the thread, and all writing with it
-                self._on_fault(StateError(f"cannot write {self._file.path}: {locate(error)}"))
-        self._file.close()
+            has_failed = not self._attempt()
+            self.has_started.set()
+            if is_last:
+                break
+            if has_failed:
+                self._closing.wait(RETRY_SECONDS)
+            elif self._has_work.wait(self._target.idle_seconds):
+                self._closing.wait(self._target.gather_seconds)
+        if self._file:
+            self._file.close()
 
-    def _write(self, rows: list[object]) -> None:
-        if len(rows) == MAX_QUEUED_ROWS:
-            self._on_fault(StateError(f"{self._file.path} is written too slowly: rows were lost"))
-        if replaced := self._file.reopen_if_replaced():
-            self._on_fault(replaced)
-        if not (rows or self._database.exists(self._file.state)):
-            return
-        db = self._file.writer()
-        if time.monotonic() >= self._next_expiry:
-            self._next_expiry = time.monotonic() + EXPIRY_SECONDS
-            # Empty SQLite's cache, which would hide damage to the file.
-            db.execute("PRAGMA shrink_memory")
-            with transaction(db):
-                self._expire(db, time.time() - self._days() * DAY_SECONDS)
-        if rows:
-            with transaction(db):
-                self._append(db, rows)
+    def _attempt(self) -> bool:
+        try:
+            with self._place.faults():
+                self._write()
+            return True
+        except StateError as error:
+            fault = error
+        except Exception as error:  # a bug must not end the thread, and all writing with it
+            fault = StateError(f"cannot write {self._place}: {locate(error)}")
+        if not isinstance(fault, UnavailableError):
+            self._batch.clear()
+            self._waiting.clear()
+        self._on_fault(fault)
+        return False
+
+    @contextlib.contextmanager
+    def _connection(self) -> Iterator[Sql]:
+        if self._file:
+            yield self._file.connection(MAX_WAIT_SECONDS)
+        else:
+            with self._target.database.opened(self._state, MAX_WAIT_SECONDS) as db:
+                yield db
+
+    def _write(self) -> None:
+        if len(self._waiting) == MAX_QUEUED_ROWS:
+            self._on_fault(StateError(f"{self._place} is written too slowly: rows were lost"))
+        if self._file:
+            if replaced := self._file.reopen_if_replaced():
+                self._target.forget()
+                self._on_fault(replaced)
+            if not (self._waiting or self._batch or self._place.exists()):
+                return
+        with self._connection() as db:
+            # A server that failed may have committed the batch without saying so.
+            if self._batch and self._target.has(db, self._batch[0]):
+                self._batch.clear()
+            # Expiry comes first, since it may make room.
+            if time.monotonic() >= self._next_expiry:
+                self._next_expiry = time.monotonic() + EXPIRY_SECONDS
+                if self._file:
+                    self._file.forget_cache()
+                with transaction(db):
+                    self._target.expire(db)
+            if self._batch:
+                self._append_batch(db)
+            for _ in range(0, len(self._waiting), MAX_BATCH_ROWS):
+                count = min(len(self._waiting), MAX_BATCH_ROWS)
+                self._batch = [self._waiting.popleft() for _ in range(count)]
+                self._append_batch(db)
+            self._target.refresh(db)
+
+    def _append_batch(self, db: Sql) -> None:
+        with transaction(db):
+            self._target.append(db, self._batch)
+        self._batch = []

@@ -4,7 +4,6 @@ A user's entry replaces that user's earlier entries for the same message. An adm
 replaces everybody's. Deleting entries, as purging and rolling back do, brings the earlier ones back
 into force."""
 
-import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
@@ -16,7 +15,10 @@ from filterlib.learning import fit
 from postsift.envelope import mailbox_names
 from postsift.policy import Policy
 from postsift.store import content
-from postsift.store.database import DAY_SECONDS, DamageError, Database, transaction
+from postsift.state import State
+from postsift.store.database import Database
+from postsift.store.errors import DamageError
+from postsift.store.sql import DAY_SECONDS, Sql, transaction
 
 MAX_CORRECTIONS = 2000
 # Replaced entries are kept for a while, so that relabelling and forgetting can be undone.
@@ -28,7 +30,7 @@ MAX_READ_WAIT_SECONDS = 5
 
 _VERSION_1 = (
     """CREATE TABLE journal (
-        number INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, user TEXT NOT NULL,
+        number INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, "user" TEXT NOT NULL,
         digest BLOB NOT NULL, label TEXT NOT NULL, mistake INTEGER NOT NULL,
         content BLOB NOT NULL)""",
     "CREATE INDEX by_digest ON journal (digest)",
@@ -40,15 +42,24 @@ _VERSION_2 = (
     "DROP VIEW in_force",
     "ALTER TABLE journal ADD COLUMN personal INTEGER NOT NULL DEFAULT 0",
     "DROP INDEX by_digest",
-    "CREATE INDEX by_digest ON journal (digest, number, personal, user)",
+    'CREATE INDEX by_digest ON journal (digest, number, personal, "user")',
     """CREATE VIEW entries AS SELECT *, (
         SELECT min(later.number) FROM journal AS later
         WHERE later.digest = journal.digest AND later.number > journal.number
-            AND (NOT later.personal OR later.user = journal.user)
+            AND (later.personal = 0 OR later."user" = journal."user")
         ) AS successor FROM journal""",
     "CREATE VIEW in_force AS SELECT * FROM entries WHERE label != 'forget' AND successor IS NULL",
 )
-DATABASE = Database("corrections.db", (_VERSION_1, _VERSION_2), durable=True)
+# These two tables are in this database so that one check for changes covers all that a daemon loads.
+_VERSION_3 = (
+    """CREATE TABLE list_entries (
+        entry TEXT NOT NULL, recipient TEXT NOT NULL, allowed INTEGER NOT NULL,
+        time REAL NOT NULL, author TEXT NOT NULL, UNIQUE (entry, recipient))""",
+    "CREATE TABLE secrets (name TEXT NOT NULL UNIQUE, value BLOB NOT NULL)",
+)
+DATABASE = Database(
+    "corrections.db", (_VERSION_1, _VERSION_2, _VERSION_3), durable=True, uses_wal=False
+)
 
 
 class Label(StrEnum):
@@ -90,12 +101,12 @@ class LearnResult(NamedTuple):
 
 def fold_user(user: str) -> str:
     """Normalise a user's name in the same way as a recipient's address."""
-    name = user.strip()[:MAX_USER_CHARACTERS].encode(errors="replace").decode()
+    name = user.strip()[:MAX_USER_CHARACTERS].replace("\0", "?").encode(errors="replace").decode()
     return mailbox_names(name)[0]
 
 
 def learn(
-    state: Path, submitted: Sequence[Submission], label: Label, reporter: Reporter
+    state: State, submitted: Sequence[Submission], label: Label, reporter: Reporter
 ) -> LearnResult:
     """Store the corrections in one transaction. If this raises StateError, none is stored."""
     changed = 0
@@ -105,21 +116,23 @@ def learn(
                 mistake = flagged != (label is Label.SPAM)
                 kept = b"" if label is Label.FORGET else stored
                 db.execute(
-                    """INSERT INTO journal (time, user, personal, digest, label, mistake, content)
+                    """INSERT INTO journal (time, "user", personal, digest, label, mistake, content)
                     VALUES (?, ?, ?, ?, ?, ?, ?)""",
                     (time.time(), *reporter, digest, label, mistake, kept),
                 )
                 changed += 1
+        if not changed:
+            db.rollback()  # so that no daemon takes it for a change
         return LearnResult(changed, _evict(db) if changed else 0)
 
 
 def _changes_anything(
-    db: sqlite3.Connection, digest: bytes, label: Label, reporter: Reporter
+    db: Sql, digest: bytes, label: Label, reporter: Reporter
 ) -> bool:
     """Whether a new entry would differ from those that it replaces."""
     replaced = db.execute(
         """SELECT label, personal FROM in_force
-        WHERE digest = ? AND (NOT ? OR user = ?)""",
+        WHERE digest = ? AND (? = 0 OR "user" = ?)""",
         (digest, reporter.personal, reporter.name),
     ).fetchall()
     if label is Label.FORGET:
@@ -129,7 +142,7 @@ def _changes_anything(
     return replaced not in ([(label, reporter.personal)], [(label, False)])
 
 
-def _evict(db: sqlite3.Connection) -> int:
+def _evict(db: Sql) -> int:
     """Delete entries until the journal fits its limits. Return how many of them were in force.
 
     The user with the most entries loses them first, so that nobody can crowd the others out. Among
@@ -137,22 +150,20 @@ def _evict(db: sqlite3.Connection) -> int:
     oldest."""
     surplus = db.execute(
         """WITH ranked AS (
-            SELECT digest, number, user, personal, length(content) AS size,
-                row_number() OVER (PARTITION BY user ORDER BY mistake DESC, number DESC) AS place,
-                mistake
+            SELECT digest, number, "user", personal, length(content) AS size,
+                row_number() OVER (PARTITION BY "user" ORDER BY mistake DESC, number DESC)
+                    AS place, mistake
             FROM in_force),
         counted AS (
             SELECT *, row_number() OVER kept AS entries, sum(size) OVER kept AS bytes
             FROM ranked WINDOW kept AS (ORDER BY place, mistake DESC, number DESC))
-        SELECT digest, number, personal, user FROM counted WHERE entries > ? OR bytes > ?""",
+        SELECT digest, number, personal, "user" FROM counted WHERE entries > ? OR bytes > ?""",
         (MAX_CORRECTIONS, MAX_BYTES),
     ).fetchall()
     # Also delete the entries that these had replaced, so that they do not come back into force.
-    db.executemany(
-        """DELETE FROM journal
-        WHERE digest = ? AND number <= ? AND (NOT ? OR user = ?)""",
-        surplus,
-    )
+    query = 'DELETE FROM journal WHERE digest = ? AND number <= ? AND (? = 0 OR "user" = ?)'
+    for entry in surplus:
+        db.execute(query, entry)
     # Expire replaced entries. Each is deleted no later than the entry that replaced it, so none
     # comes back into force.
     db.execute(
@@ -171,13 +182,13 @@ def _evict(db: sqlite3.Connection) -> int:
     return len(surplus)
 
 
-def in_force(state: Path, user: str | None = None) -> Iterator[JournalEntry]:
+def in_force(state: State, user: str | None = None) -> Iterator[JournalEntry]:
     """Yield the corrections in force, oldest first. Raise StateError."""
     if not DATABASE.exists(state):
         return
     with DATABASE.opened(state, MAX_READ_WAIT_SECONDS) as db:
-        query = """SELECT number, time, user, personal, label, content FROM in_force
-            WHERE ? OR user IN (?, ?) ORDER BY number"""
+        query = """SELECT number, time, "user", personal, label, content FROM in_force
+            WHERE ? = 1 OR "user" IN (?, ?) ORDER BY number"""
         rows = db.execute(query, [user is None, *_spellings(user or "")]).fetchall()
     for number, when, name, personal, label, stored in rows:
         try:
@@ -185,10 +196,10 @@ def in_force(state: Path, user: str | None = None) -> Iterator[JournalEntry]:
                 number, when, name, bool(personal), Label(label), content.decode(stored)
             )
         except ValueError as error:
-            raise DamageError(f"{state / DATABASE.name}: entry {number} is damaged") from error
+            raise DamageError(f"{DATABASE.at(state)}: entry {number} is damaged") from error
 
 
-def adapted(model: filterlib.Model, state: Path | None, policy: Policy) -> filterlib.Model:
+def adapted(model: filterlib.Model, state: State | None, policy: Policy) -> filterlib.Model:
     """The model with the corrections in force. Raise StateError."""
     if state is None:
         return model
@@ -215,30 +226,37 @@ def _spellings(user: str) -> tuple[str, str]:
     return fold_user(user), user.strip().lower().encode(errors="replace").decode()
 
 
-def purge(state: Path, user: str) -> int:
-    return _erase(state, "user IN (?, ?)", *_spellings(user))
+def purge(state: State, user: str) -> int:
+    return _erase(state, '"user" IN (?, ?)', *_spellings(user))
 
 
-def roll_back_since(state: Path, since: float) -> int:
+def erase(state: State, number: int) -> int:
+    """Undo one correction. Any that it had replaced counts again."""
+    return _erase(state, "number = ?", number)
+
+
+def roll_back_since(state: State, since: float) -> int:
     return _erase(state, "time >= ?", since)
 
 
-def roll_back_last(state: Path, count: int) -> int:
+def roll_back_last(state: State, count: int) -> int:
     return _erase(state, "number IN (SELECT number FROM journal ORDER BY 1 DESC LIMIT ?)", count)
 
 
-def reset(state: Path) -> int | None:
+def reset(state: State) -> int | None:
     """Erase every entry and return their number, or delete a damaged file and return None."""
     try:
         if DATABASE.exists(state):
             DATABASE.verify(state)
         return _erase(state, "TRUE")
     except DamageError:
-        DATABASE.remove(state)
+        if not isinstance(state, Path):
+            raise
+        DATABASE.file(state).remove()
         return None
 
 
-def _erase(state: Path, condition: str, *values: object) -> int:
+def _erase(state: State, condition: str, *values: object) -> int:
     if not DATABASE.exists(state):
         return 0
     with DATABASE.opened(state) as db, transaction(db):

@@ -4,18 +4,17 @@ The SQL here and in `history_schema` runs on both SQLite and PostgreSQL."""
 
 import json
 import re
-import sqlite3
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from filterlib import Feature
 from postsift.address import format_ip, parse_ip
 from postsift.envelope import Envelope, mailbox_keys
+from postsift.state import State
 from postsift.store import history_schema
-from postsift.store.batch_writer import ExpiringTable
-from postsift.store.database import Database, insert, transaction_for_reading, used_bytes
+from postsift.store.database import Database
+from postsift.store.sql import Sql, insert, transaction_for_reading
 from postsift.store.history_schema import address_key, domain_keys, relay_id
 from postsift.terminal import printable
 from postsift.verdict import NEVER, Action, Delivery, Finding, Reason, Undelivered, Verdict
@@ -59,6 +58,9 @@ class Row(NamedTuple):
     author_key: int | None
     recipient_key: int | None
     relay_id: str | None
+    login: str | None
+    hold_at: float | None
+    subject: str | None
 
 
 def _row(verdict: Verdict) -> Row:
@@ -96,6 +98,9 @@ def _row(verdict: Verdict) -> Row:
         author_key=_key(author) if author else None,
         recipient_key=history_schema.recipient_key(recipients, _key),
         relay_id=relay_id(reply) if reply else None,
+        login=printable(envelope.login[:MAX_TEXT_CHARACTERS]) or None,
+        hold_at=None if verdict.hold_at == NEVER else verdict.hold_at,
+        subject=printable(verdict.subject) or None,
     )
 
 
@@ -108,7 +113,8 @@ def _verdict(row: Row) -> Verdict:
         id=row.id,
         time=row.time,
         frontend=row.frontend,
-        envelope=Envelope(parse_ip(row.client), row.sender, recipients, queue_id=row.queue_id),
+        envelope=Envelope(
+parse_ip(row.client), row.sender, recipients, login=row.login or '', queue_id=row.queue_id),
         action=Action(row.action),
         reason=Reason(row.reason),
         detail=row.detail,
@@ -116,7 +122,9 @@ def _verdict(row: Row) -> Verdict:
         findings=[Finding(f[0], f[1] / 100, *f[2:]) for f in json.loads(row.findings)],
         tag_at=row.tag_at,
         reject_at=NEVER if row.reject_at is None else row.reject_at,
+        hold_at=NEVER if row.hold_at is None else row.hold_at,
         author=row.author,
+        subject=row.subject or '',
         model=row.model,
         delivery=Delivery(_OUTCOMES[row.outcome], row.reply),
         evidence=[
@@ -125,23 +133,25 @@ def _verdict(row: Row) -> Verdict:
     )
 
 
-def append(db: sqlite3.Connection, verdicts: Sequence[Verdict]) -> None:
+def append(db: Sql, verdicts: Sequence[Verdict]) -> None:
     insert(db, "messages", Row._fields, [*map(_row, verdicts)])
 
 
-def expire(db: sqlite3.Connection, before: float) -> None:
+def expire(db: Sql, before: float) -> None:
     """Delete what is older than `before`, and then the oldest rows until the rest fit the cap."""
     db.execute("DELETE FROM messages WHERE time < ?", [before])
-    while used_bytes(db) > MAX_BYTES and drop_oldest(db, _EXPIRY_ROWS):
+    while db.is_larger_than(MAX_BYTES) and drop_oldest(db, _EXPIRY_ROWS):
         pass
 
 
-def drop_oldest(db: sqlite3.Connection, count: int) -> int:
+def drop_oldest(db: Sql, count: int) -> int:
     query = "DELETE FROM messages WHERE time IN (SELECT time FROM messages ORDER BY time LIMIT ?)"
     return db.execute(query, [count]).rowcount
 
 
-TABLE = ExpiringTable(append, expire)
+def has(db: Sql, verdict: Verdict) -> bool:
+    query = "SELECT 1 FROM messages WHERE id = ? AND time = ?"
+    return bool(db.execute(query, [verdict.id, verdict.time]).fetchall())
 
 
 class Search(NamedTuple):
@@ -151,13 +161,13 @@ class Search(NamedTuple):
     since: float = 0.0
 
 
-def find(state: Path, search: Search) -> Iterator[Verdict]:
+def find(state: State, search: Search) -> Iterator[Verdict]:
     """Yield the matching verdicts, latest first. Raise StateError."""
     with DATABASE.opened(state) as db, transaction_for_reading(db):
         yield from select(db, search)
 
 
-def select(db: sqlite3.Connection, search: Search) -> Iterator[Verdict]:
+def select(db: Sql, search: Search) -> Iterator[Verdict]:
     has_found = False
     for verdict in _select(db, search, by_index=True):
         has_found = True
@@ -168,7 +178,7 @@ def select(db: sqlite3.Connection, search: Search) -> Iterator[Verdict]:
         yield from _select(db, search, by_index=False)
 
 
-def _select(db: sqlite3.Connection, search: Search, by_index: bool) -> Iterator[Verdict]:
+def _select(db: Sql, search: Search, by_index: bool) -> Iterator[Verdict]:
     """The indexes hold hashes, so they give candidates, which are then compared exactly."""
     conditions: list[str] = []
     values: list[Any] = []

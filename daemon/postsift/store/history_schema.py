@@ -4,13 +4,12 @@ All of this is a stored format. To change any of it, add a migration."""
 
 import json
 import re
-import sqlite3
 import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from postsift.envelope import mailbox_keys
-from postsift.store.database import insert
+from postsift.store.sql import Sql, insert
 from postsift.terminal import printable
 
 SEVERAL_RECIPIENTS = -1  # as a `recipient_key`
@@ -79,7 +78,7 @@ _MESSAGES = """CREATE TABLE messages (
 )"""
 
 
-def _split_batches(db: sqlite3.Connection) -> None:
+def _split_batches(db: Sql) -> None:
     """Version 1 kept each batch of verdicts in one row, as JSON lists of `_VERSION_1_FIELDS`."""
     query = "SELECT rowid, verdicts FROM batches ORDER BY rowid LIMIT 50"
     while batches := db.execute(query).fetchall():
@@ -112,7 +111,7 @@ def _from_version_1(fields: list[Any]) -> dict[str, Any]:
     }
 
 
-def _split_any_batches(db: sqlite3.Connection) -> None:
+def _split_any_batches(db: Sql) -> None:
     """Skip an empty table: `_split_batches` needs SQLite, and only SQLite has version 1 data."""
     if db.execute("SELECT 1 FROM batches LIMIT 1").fetchone():
         _split_batches(db)
@@ -132,4 +131,10 @@ _VERSION_2 = (
     " WHERE recipient_key IS NOT NULL",
 )
 
-MIGRATIONS = (_VERSION_1, _VERSION_2)
+_VERSION_3 = (
+    "ALTER TABLE messages ADD COLUMN login TEXT",
+    "ALTER TABLE messages ADD COLUMN hold_at DOUBLE PRECISION",
+    "ALTER TABLE messages ADD COLUMN subject TEXT",
+)
+
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)

@@ -1,64 +1,136 @@
-"""Write a worker's verdicts, and the hashes of our own users' mail, to the state folder."""
+"""Write a worker's verdicts, and the record of our own users' mail, to the state."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from filterlib import Feature, Part
+from filterlib.features.evidence import site
 from postsift.config.schema import Config
+from postsift.envelope import is_domain, split_mailbox
+from postsift.headers import is_automatic
+from postsift.state import State
 from postsift.store import history, sent
-from postsift.store.batch_writer import BatchWriter
-from postsift.store.database import StateError
-from postsift.store.open_database import OpenDatabase
+from postsift.store.batch_writer import MAX_WAIT_SECONDS, BatchTarget, BatchWriter
+from postsift.store.errors import StateError
+from postsift.store.sent_mail import HOUR_SECONDS, Retention, SentMail
+from postsift.store.sql import DAY_SECONDS, Sql
 from postsift.verdict import Action, Reason, Verdict
 
-HISTORY_BATCH_SECONDS = 0.2
-SENT_BATCH_SECONDS = 0.01
 # Naming a message's features costs as much as several scans, so it is done at most this often.
 MIN_EVIDENCE_INTERVAL_SECONDS = 0.1
 MAX_EVIDENCE = 8
+MAX_START_SECONDS = 0.1  # that a new worker waits for the record of sent mail
+TRIM_SECONDS = 600
 
 _REFUSALS = (Action.REJECT, Action.QUARANTINE)
 
+_SentRows = dict[sent.SentTable, list[tuple[object, ...]]]
+
+
+class _History(BatchTarget):
+    database = history.DATABASE
+    gather_seconds = 0.2
+
+    def __init__(self, config: Callable[[], Config]) -> None:
+        self._config = config
+
+    def append(self, db: Sql, rows: Sequence[Verdict]) -> None:
+        history.append(db, rows)
+
+    def has(self, db: Sql, row: Verdict) -> bool:
+        return history.has(db, row)
+
+    def expire(self, db: Sql) -> None:
+        history.expire(db, time.time() - self._config().history_days * DAY_SECONDS)
+
+
+class _Sent(BatchTarget):
+    database = sent.DATABASE
+    gather_seconds = 0.01
+
+    def __init__(self, sent_mail: SentMail, state: State) -> None:
+        self._sent_mail = sent_mail
+        self.idle_seconds = 0.1 if isinstance(state, Path) else 1
+        self._next_trim = 0.0
+
+    def append(self, db: Sql, rows: Sequence[_SentRows]) -> None:
+        for table in sent.TABLES:
+            if found := [row for message in rows for row in message.get(table, ())]:
+                sent.append(db, table, found)
+
+    def expire(self, db: Sql) -> None:
+        reply_days, known_days = self._sent_mail.retention
+        days = reply_days, known_days, known_days, HOUR_SECONDS / DAY_SECONDS
+        for table, kept in zip(sent.TABLES, days, strict=True):
+            sent.expire(db, table, time.time() - kept * DAY_SECONDS)
+        if time.monotonic() >= self._next_trim:
+            self._next_trim = time.monotonic() + TRIM_SECONDS
+            for table in sent.TABLES:
+                sent.trim(db, table)
+
+    def refresh(self, db: Sql) -> None:
+        self._sent_mail.refresh(db)
+
+    def forget(self) -> None:
+        self._sent_mail.forget()
+
+
+def retention(config: Config) -> Retention:
+    """With `reply_days = 0`, nothing is remembered of outgoing mail."""
+    return Retention(config.reply_days, config.correspondent_days if config.reply_days else 0)
+
 
 class Recorder:
-    """Its methods never wait for the disk, and are safe in any thread."""
+    """Its methods never wait for the database, and are safe in any thread."""
 
     def __init__(
-        self, state: Path, config: Callable[[], Config], on_fault: Callable[[StateError], None]
+        self,
+        state: State,
+        config: Callable[[], Config],
+        daemon: str,
+        on_fault: Callable[[StateError], None],
     ) -> None:
-        """`config` returns the current settings."""
+        """`config` returns the current settings. `daemon` is the same for all workers."""
         self._config = config
-        self.sent_mail = sent.SentMail(state, on_fault)
-        self._history_writer = BatchWriter(
-            OpenDatabase(history.DATABASE, state),
-            history.TABLE,
-            lambda: config().history_days,
-            on_fault,
-            HISTORY_BATCH_SECONDS,
-        )
-        self._sent_writer = BatchWriter(
-            self.sent_mail.file,
-            sent.TABLE,
-            lambda: config().reply_days,
-            on_fault,
-            SENT_BATCH_SECONDS,
-        )
+        self.sent_mail = SentMail(retention(config()), daemon)
+        self._history_writer = BatchWriter(state, _History(config), on_fault)
+        self._sent_writer = BatchWriter(state, _Sent(self.sent_mail, state), on_fault)
+        self._sent_writer.has_started.wait(MAX_START_SECONDS)
         self._next_evidence = 0.0
 
     def close(self) -> None:
-        self._history_writer.close()
-        self._sent_writer.close()
+        writers = self._history_writer, self._sent_writer
+        for writer in writers:
+            writer.stop()
+        end = time.monotonic() + 2 * MAX_WAIT_SECONDS
+        for writer in writers:
+            writer.join(max(end - time.monotonic(), 0))
 
     def record(self, verdict: Verdict) -> None:
         if self._config().history_days:
             self._history_writer.add(verdict)
 
+    def count_outgoing(self, reference: str, login: str, recipients: int) -> None:
+        """Tell other daemons, and this one after a restart, that a login has sent mail."""
+        row = reference, self.sent_mail.daemon, sent.text_hash(login), recipients, time.time()
+        self._sent_writer.add({sent.OUTGOING: [row]})
+
     def remember_sent(self, raw: bytes, verdict: Verdict) -> None:
-        """Note a logged-in user's message, so that replies to it can be recognised."""
-        if verdict.envelope.login and self._config().reply_days and not verdict.spam:
-            for message_hash in sent.message_hashes(raw, verdict.envelope.recipients):
-                self._sent_writer.add(message_hash)
+        """Note a logged-in user's message, so that replies and its recipients are recognised."""
+        envelope, (reply_days, correspondent_days) = verdict.envelope, self.sent_mail.retention
+        if not envelope.login or not reply_days or verdict.spam:
+            return
+        recipients = envelope.recipients[: sent.MAX_RECIPIENTS]
+        rows: _SentRows = {sent.TRACES: [(one,) for one in sent.message_hashes(raw, recipients)]}
+        # An out-of-office notice goes to spammers too.
+        if correspondent_days and envelope.sender and not is_automatic(raw):
+            is_own = self._config().policy.own_domains.has_address
+            others = [address for address in recipients if not is_own(address)]
+            domains = filter(is_domain, [split_mailbox(address)[1] for address in others])
+            rows[sent.CORRESPONDENTS] = [(sent.address_hash(address),) for address in others]
+            rows[sent.DOMAINS] = [(".".join(site(domain)),) for domain in domains]
+        self._sent_writer.add(rows)
 
     def with_evidence(
         self, verdict: Verdict, features: Callable[[], Mapping[str, Sequence[Feature]]]

@@ -1,92 +1,111 @@
-"""Store hashes of the mail that our own users send, so that replies to it can be recognised."""
+"""Store what is known of the mail that our own users send: to whom, with which id, how much.
+
+Addresses, logins and Message-IDs are stored only as hashes. Every row has the time at which it was
+written, and each transaction takes a later time than the last, so a reader can ask what is new."""
 
 import hashlib
-import json
 import re
-import sqlite3
 import time
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from filterlib.reading.headers import Mailbox
 from postsift.envelope import mailbox_keys
 from postsift.headers import Field
-from postsift.store.batch_writer import ExpiringTable
-from postsift.store.database import Database, StateError
-from postsift.store.open_database import OpenDatabase
+from postsift.store.database import Database
+from postsift.store.sql import Sql, insert
 
-MAX_HASHES = 1_000_000
-MAX_RECIPIENTS = 100  # of one message
+MAX_RECIPIENTS = 100  # that are remembered of one message
 MAX_REFERENCES = 10  # of each field, counted from its end
+_TICK_SECONDS = 1e-5
 
-DATABASE = Database(
-    "sent.db",
-    migrations=(("CREATE TABLE traces (hash INTEGER NOT NULL UNIQUE, time REAL NOT NULL)",),),
-    durable=False,
+_VERSION_1 = ("CREATE TABLE traces (hash INTEGER NOT NULL UNIQUE, time REAL NOT NULL)",)
+_VERSION_2 = (
+    "CREATE INDEX traces_by_time ON traces (time)",
+    "CREATE TABLE correspondents (hash INTEGER NOT NULL UNIQUE, time REAL NOT NULL)",
+    "CREATE INDEX correspondents_by_time ON correspondents (time)",
+    "CREATE TABLE correspondent_domains (domain TEXT NOT NULL UNIQUE, time REAL NOT NULL)",
+    "CREATE INDEX correspondent_domains_by_time ON correspondent_domains (time)",
+    """CREATE TABLE outgoing (
+        id TEXT NOT NULL UNIQUE, daemon TEXT NOT NULL, login_hash INTEGER NOT NULL,
+        recipients INTEGER NOT NULL, sent REAL NOT NULL, time REAL NOT NULL)""",
+    "CREATE INDEX outgoing_by_time ON outgoing (time)",
 )
+DATABASE = Database("sent.db", (_VERSION_1, _VERSION_2), durable=False)
+
+
+class SentTable(NamedTuple):
+    name: str
+    columns: tuple[str, ...]  # all but `time`. The first is unique.
+    max_rows: int
+
+
+TRACES = SentTable("traces", ("hash",), 1_000_000)  # each a Message-ID with one recipient
+CORRESPONDENTS = SentTable("correspondents", ("hash",), 1_000_000)
+DOMAINS = SentTable("correspondent_domains", ("domain",), 100_000)
+OUTGOING = SentTable("outgoing", ("id", "daemon", "login_hash", "recipients", "sent"), 1_000_000)
+TABLES = (TRACES, CORRESPONDENTS, DOMAINS, OUTGOING)
 
 _OWN_ID = Field(rb"message-id")
 _CITED_IDS = Field(rb"in-reply-to|references")
 _ID = re.compile(r"<([^<>\s]+)>")  # RFC 5322 section 3.6.4
 
 
-def _hash(message_id: str, address: str) -> int:
+def text_hash(text: str) -> int:
+    digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
+
+
+def address_hash(address: str) -> int:
+    return text_hash(mailbox_keys(address)[1])
+
+
+def _trace(message_id: str, address: str) -> int:
     """Hash a Message-ID with a recipient. The id alone may be public, as in a list's archive."""
-    text = f"{message_id} {mailbox_keys(address)[1]}".encode(errors="replace")
-    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest(), signed=True)
+    return text_hash(f"{message_id} {mailbox_keys(address)[1]}")
 
 
 def message_hashes(raw: bytes, recipients: Sequence[str]) -> list[int]:
     ids = _ID.findall("".join(_OWN_ID.values(raw, 1)))[:1]
     return [
-        _hash(message_id, recipient)
+        _trace(message_id, recipient)
         for message_id in ids
         for recipient in recipients[:MAX_RECIPIENTS]
     ]
 
 
-def append(db: sqlite3.Connection, hashes: Sequence[object]) -> None:
-    """Insert hashes. One that is already stored moves to the end, so rows stay in order of time."""
-    query = "INSERT OR REPLACE INTO traces SELECT value, ? FROM json_each(?)"
-    db.execute(query, (time.time(), json.dumps(hashes)))
+def cited_hashes(raw: bytes, author: str) -> list[int]:
+    """The hashes of the messages that `raw` would answer, if they were sent to its author."""
+    cited = [i for value in _CITED_IDS.values(raw, 2) for i in _ID.findall(value)[-MAX_REFERENCES:]]
+    return [_trace(message_id, author) for message_id in set(cited)]
 
 
-def expire(db: sqlite3.Connection, before: float) -> None:
+def latest_times(db: Sql) -> list[float]:
+    """The time of the newest row in each of `TABLES`, or 0."""
+    query = "SELECT " + ", ".join([f"(SELECT max(time) FROM {table.name})" for table in TABLES])
+    return [latest or 0.0 for latest in db.execute(query).fetchone()]
+
+
+def append(db: Sql, table: SentTable, rows: Sequence[tuple[object, ...]]) -> None:
+    """Insert rows, inside a transaction. A row that is stored already only gets the new time."""
+    now = max(time.time(), max(latest_times(db)) + _TICK_SECONDS)
+    renew = f"ON CONFLICT ({table.columns[0]}) DO UPDATE SET time = excluded.time"
+    insert(db, table.name, (*table.columns, "time"), [(*r, now) for r in dict.fromkeys(rows)], renew)
+
+
+def since(db: Sql, table: SentTable, after: float, until: float) -> list[Any]:
+    """The rows that were written in that span, each with its time last."""
+    query = f"SELECT {', '.join(table.columns)}, time FROM {table.name} WHERE time > ? AND time <= ?"
+    return db.execute(query, [after, until]).fetchall()
+
+
+def expire(db: Sql, table: SentTable, before: float) -> None:
+    db.execute(f"DELETE FROM {table.name} WHERE time < ?", [before])
+
+
+def trim(db: Sql, table: SentTable) -> None:
+    """Delete the oldest rows beyond the table's limit. This reads the whole index."""
     db.execute(
-        """DELETE FROM traces WHERE rowid < max(
-            (SELECT max(rowid) + 1 - :most FROM traces),
-            coalesce((SELECT rowid FROM traces WHERE time >= :before ORDER BY rowid LIMIT 1),
-                (SELECT max(rowid) + 1 FROM traces)))""",
-        {"most": MAX_HASHES, "before": before},
+        f"""DELETE FROM {table.name} WHERE time <= (
+            SELECT time FROM {table.name} ORDER BY time DESC LIMIT 1 OFFSET ?)""",
+        [table.max_rows],
     )
-
-
-TABLE = ExpiringTable(append, expire)
-
-
-class SentMail:
-    """Looks up sent mail, from any thread.
-
-    If the database file is replaced, the new one is used only if a `BatchWriter` writes to
-    `file`."""
-
-    def __init__(
-        self, state: Path, on_fault: Callable[[StateError], None] = lambda _: None
-    ) -> None:
-        self.file = OpenDatabase(DATABASE, state)
-        self._on_fault = on_fault
-
-    def is_reply(self, raw: bytes, author: Mailbox) -> bool:
-        """Whether `raw` replies to mail sent to `author`. False if the file is locked or broken."""
-        if not self.file.may_exist:
-            return False
-        cited = [i for v in _CITED_IDS.values(raw, 2) for i in _ID.findall(v)[-MAX_REFERENCES:]]
-        if not cited or not author.domain:
-            return False
-        hashes = [_hash(message_id, author.address) for message_id in set(cited)]
-        query = f"SELECT 1 FROM traces WHERE hash IN ({','.join('?' * len(hashes))})"
-        try:
-            return self.file.has_row(query, hashes)
-        except StateError as error:
-            self._on_fault(error)
-            return False

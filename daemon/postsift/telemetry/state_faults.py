@@ -3,8 +3,8 @@
 import threading
 import time
 
-from postsift.store.database import StateError
-from postsift.store.open_database import ReplacedError
+from postsift.store.errors import StateError
+from postsift.store.errors import ReplacedError
 from postsift.telemetry.log import Log
 from postsift.telemetry.metrics import NO_FRONTEND, Fault, Metrics
 

@@ -11,6 +11,8 @@ from postsift import config
 from postsift.cli import inputs
 from postsift.errors import UsageError
 from postsift.store import backup, database
+from postsift.state import State
+from postsift.store.errors import DamageError
 from postsift.terminal import printable
 
 
@@ -21,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     state = database.required(config.load(args).state)
-    damaged: list[database.DamageError] = []
+    damaged: list[DamageError] = []
     if args.file == "-":
         if sys.stdout.isatty():
             raise UsageError("a backup is not text: name a file, or redirect standard output")
@@ -33,11 +35,12 @@ def run(args: argparse.Namespace) -> int:
     return 2 if damaged else 0
 
 
-def _write_file(state: Path, path: Path, on_damage: Callable[[database.DamageError], None]) -> None:
+def _write_file(state: State, path: Path, on_damage: Callable[[DamageError], None]) -> None:
     inputs.check_writable(path)
     if path.exists() and not path.is_file():
         raise UsageError(f"cannot write {path}: it is not a plain file; use - for standard output")
-    if path.resolve() in [(state / db.name).resolve() for db in backup.DATABASES]:
+    files = [state / db.name for db in backup.DATABASES] if isinstance(state, Path) else []
+    if path.resolve() in map(Path.resolve, files):
         raise UsageError(f"{path} is one of the databases; write the backup somewhere else")
     # The file holds text from mail, so it has mode 0600 from the start. An older backup stays
     # in place until the new one is whole.

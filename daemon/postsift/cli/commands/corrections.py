@@ -18,6 +18,7 @@ from postsift.config.table import read_value
 from postsift.errors import UsageError
 from postsift.process import models
 from postsift.scan.scanner import Scanner
+from postsift.state import State
 from postsift.store import content, corrections, database
 from postsift.store.corrections import Label
 from postsift.terminal import printable
@@ -26,7 +27,7 @@ MAX_SUBJECT_CHARACTERS = 50
 MAX_WORDS_EACH_SIDE = 20
 WATCH_SECONDS = 0.5
 
-Action = Callable[[argparse.Namespace, Config, Path], None]
+Action = Callable[[argparse.Namespace, Config, State], None]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _list(args: argparse.Namespace, settings: Config, state: Path) -> None:
+def _list(args: argparse.Namespace, settings: Config, state: State) -> None:
     model = filterlib.load(settings.model)
     entries = list(corrections.in_force(state, args.user))
     if not entries:
@@ -99,7 +100,7 @@ def _list(args: argparse.Namespace, settings: Config, state: Path) -> None:
     console.print(display.table("", ("User", ">Spam", ">Ham", ">* Past the allowance"), users))
 
 
-def _words(_: argparse.Namespace, settings: Config, state: Path) -> None:
+def _words(_: argparse.Namespace, settings: Config, state: State) -> None:
     in_force = [entry.correction(settings.policy) for entry in corrections.in_force(state)]
     model = filterlib.adapt(filterlib.load(settings.model), in_force)
     words = fit.strongest(
@@ -111,19 +112,19 @@ def _words(_: argparse.Namespace, settings: Config, state: Path) -> None:
     display.console().print(display.table("", (">Weight", "Term"), rows) if rows else "no words")
 
 
-def _export(args: argparse.Namespace, _: Config, state: Path) -> None:
+def _export(args: argparse.Namespace, _: Config, state: State) -> None:
     for entry in corrections.in_force(state, args.user):
         fields = {"time": times.shown(entry.time), "message": content.as_record(entry.message)}
         print(json.dumps(entry._asdict() | fields))
 
 
-def _purge(args: argparse.Namespace, _: Config, state: Path) -> None:
+def _purge(args: argparse.Namespace, _: Config, state: State) -> None:
     if not (count := corrections.purge(state, args.user)):
         raise UsageError(f"{args.user} has taught nothing; `corrections list` shows who has")
     print(f"erased {count}")
 
 
-def _roll_back(args: argparse.Namespace, _: Config, state: Path) -> None:
+def _roll_back(args: argparse.Namespace, _: Config, state: State) -> None:
     if args.last is None:
         count = corrections.roll_back_since(state, args.since)
     else:
@@ -131,14 +132,14 @@ def _roll_back(args: argparse.Namespace, _: Config, state: Path) -> None:
     print(f"undid {count}")
 
 
-def _reset(args: argparse.Namespace, _: Config, state: Path) -> None:
+def _reset(args: argparse.Namespace, _: Config, state: State) -> None:
     if not args.yes:
         raise UsageError("this erases every correction for good; confirm with --yes")
     count = corrections.reset(state)
     print("erased a damaged database" if count is None else f"erased {count}")
 
 
-def _publish(args: argparse.Namespace, settings: Config, _: Path) -> None:
+def _publish(args: argparse.Namespace, settings: Config, _: State) -> None:
     inputs.check_writable(args.output)
     if settings.model and settings.model.resolve() == args.output.resolve():
         raise UsageError(f"{args.output} is the model to be adapted; write to another file")

@@ -12,7 +12,7 @@ from postsift.protocols.spamd import response
 from postsift.protocols.spamd.request import Request, RequestError, Status
 from postsift.store import corrections
 from postsift.store.corrections import Label, Reporter, fold_user
-from postsift.store.database import StateError
+from postsift.store.errors import StateError
 from postsift.store.reports import ReportReader
 from postsift.telemetry.metrics import Fault
 
