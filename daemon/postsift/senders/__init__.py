@@ -1,0 +1,1 @@
+"""Verify senders with SPF, DKIM, DMARC and ARC, and ask DNS lists about them."""
