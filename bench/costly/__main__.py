@@ -8,7 +8,7 @@ import tracemalloc
 from collections.abc import Callable, Iterable
 
 from bench import mail
-from bench.costly import containers, messages
+from bench.costly import containers, files, messages
 from bench.costly.bound import MIB, milliseconds, share_of_bound
 from postsift.cli import display
 
@@ -17,7 +17,7 @@ REFERENCE = mail.ROOT / "../shared/cases/costly.py"
 
 
 def cases() -> dict[str, Callable[[int], bytes]]:
-    found = messages.CASES | containers.CASES
+    found = messages.CASES | containers.CASES | files.CASES
     if REFERENCE.exists():
         names, module = "selectors restyling styles dashes headers", runpy.run_path(str(REFERENCE))
         found |= {f"reference: {name}": module[name] for name in names.split()}

@@ -26,6 +26,7 @@ class Budget:
     def __init__(self, message_bytes: int) -> None:
         self.markup = MARKUP_UNITS + (MARKUP_UNITS_PER_MIB * message_bytes >> 20)
         self.style = STYLE_UNITS + (STYLE_UNITS_PER_MIB * message_bytes >> 20)
+        self._html_units = self.markup + self.style
         self.lines = MAX_LINES + (MAX_LINES_PER_MIB * message_bytes >> 20)
         self.parts = MAX_PARTS
         self.header_bytes = MAX_HEADER_BYTES
@@ -35,6 +36,10 @@ class Budget:
         self.skim_chars = SKIM_CHARS
         self.gateway_link_chars = GATEWAY_LINK_CHARS
         self.missed_text = self.missed_names = False
+
+    @property
+    def spent_on_html(self) -> int:
+        return self._html_units - self.markup - self.style
 
     def decode(self, size: int) -> int:
         """Spend on decoding `size` bytes, and return how many may be decoded."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
+from filterlib.hazards import FileFacts
 from filterlib.reading.headers import Mailbox
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
@@ -68,6 +69,8 @@ class Message:
     signs: list[Sign] = field(default_factory=list)
     gtube: bool = False
     place: Place = Place.BODY  # Of `text`.
+    # Every file at any depth. These are for the site's policy, and no feature reads them.
+    files: list[FileFacts] = field(default_factory=list, compare=False)
 
     def views(self) -> list["Message"]:
         """The message itself, then a copy with each passage for its text.

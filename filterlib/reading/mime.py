@@ -37,6 +37,7 @@ _NEXT_FIELD = re.compile(
 _LEAD_IN = rb'\s*+(?:\([^)]*+\)\s*+){0,9}"?'  # Comments, and a quote that some senders add.
 _MEDIA_TYPE = re.compile(_LEAD_IN + rb"([\w.+-]++/[\w.+-]++)")
 _TOKEN = re.compile(_LEAD_IN + rb"([\w-]*+)")
+_NAME_PARAMETER = re.compile(rb"name[*\d]*+\s*+=")
 _DASH_LINE = re.compile(rb"\n--(.*+)")
 _UUENCODE = ("x-uuencode", "uuencode", "x-uue", "uue")
 _CR = ord("\r")
@@ -53,13 +54,15 @@ class Entity:
     headers: dict[bytes, bytes]
     media_type: str
     children: list["Entity"] = field(default_factory=list)
+    name_in_container: str = ""
+    is_opened: bool = False  # Whether it is a container whose files have been taken out.
 
     @classmethod
-    def of(cls, content: bytes, media_type: str) -> "Entity":
+    def of(cls, content: bytes, media_type: str, name: str = "") -> "Entity":
         """Stand in for a part that came out of a container. Text must be UTF-8."""
         is_text = media_type.startswith("text/")
         headers = {b"content-type": b"; charset=utf-8"} if is_text else {}
-        return cls(content, 0, len(content), headers, media_type)
+        return cls(content, 0, len(content), headers, media_type, name_in_container=name)
 
     def retyped(self, media_type: str) -> "Entity":
         return replace(self, media_type=media_type)
@@ -84,14 +87,33 @@ class Entity:
         return self._token(b"content-disposition") == "attachment"
 
     @property
+    def holds_mail(self) -> bool:
+        """Whether it is an attached message, and not just declared to be one."""
+        return self.media_type in MESSAGE_TYPES and any(inner.headers for inner in self.children)
+
+    @property
+    def is_named(self) -> bool:
+        """Whether it has a file name. This is far quicker than decoding the name."""
+        fields = (
+            self.headers.get(b"content-type", b""),
+            self.headers.get(b"content-disposition", b""),
+        )
+        return bool(_NAME_PARAMETER.search(b";".join(fields).lower()))
+
+    @property
     def filename(self) -> str:
+        return next(self.filenames(), "")
+
+    def filenames(self) -> Iterator[str]:
+        """Yield each name that it is given, first the one that most clients use."""
+        if self.name_in_container:
+            yield self.name_in_container
         for header, key in (b"content-disposition", b"filename"), (b"content-type", b"name"):
             name, charset = parameter(self.header(header), key)
             if name:
                 # Of a very long name the end is read, since the extension is there.
                 name = b"=?".join(name[-NAME_BYTES:].rsplit(b"=?", NAME_WORDS)[-NAME_WORDS:])
-                return to_text(name, charset, NAME_BYTES) if charset else decode_header(name)
-        return ""
+                yield to_text(name, charset, NAME_BYTES) if charset else decode_header(name)
 
     @property
     def charset(self) -> str:

@@ -3,6 +3,7 @@
 import itertools
 import re
 
+from filterlib.hazards import inventory
 from filterlib.reading import mime, plain
 from filterlib.reading.budget import Budget
 from filterlib.reading.gateways import real_target
@@ -44,7 +45,10 @@ def read(raw: bytes, max_chars: int = TEXT_CHARS) -> Message:
     )
     if reply_to := root.header(b"reply-to"):
         message.reply_to = parse_address(reply_to)
-    _Reader(message, Layout(root, budget), budget, max_chars).read()
+    layout = Layout(root, budget)
+    _Reader(message, layout, budget, max_chars).read()
+    if layout.files or layout.missed_files:
+        message.files = inventory.examine(layout, budget, len(raw))
     return message
 
 

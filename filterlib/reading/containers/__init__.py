@@ -49,6 +49,7 @@ class Contents(NamedTuple):
     files: Sequence[File] = ()
     complete: bool = True  # False if a bound or damage left part of the container unread.
     title: str = ""  # An event's summary.
+    missed_files: bool = False  # Whether what was left unread may hold files.
 
 
 def kind(media_type: str, filename: str, first_bytes: bytes) -> str:

@@ -53,6 +53,7 @@ class _Reader:
         self.bad_text_bytes = MAX_BAD_TEXT_BYTES
         self.rtf_share = 1.0
         self.complete = True
+        self.missed_files = False
         self.files: list[File] = []
         self.bodies: list[Contents] = []
 
@@ -107,7 +108,7 @@ class _Reader:
                     raise LookupError("cut short")
                 at = start + length + 2
         except (struct.error, LookupError):
-            self.complete = False
+            self.complete, self.missed_files = False, True
             if not depth:
                 body = _search(data, _PLAIN, _RTF, _HTML) | body
                 attachments.append(_search(data[at:], _LONG_NAME))
@@ -155,7 +156,7 @@ class _Reader:
             if depth < MAX_DEPTH and self.steps > 0:
                 self.message(content, depth + 1)
             else:
-                self.complete = False
+                self.complete, self.missed_files = False, True
         elif name or content:
             self.files.append(File(name, content))
 
@@ -173,4 +174,10 @@ def read(data: bytes) -> Contents:
         pages.append(f"<pre>{html.escape(plain[:MAX_ESCAPED_CHARS], quote=False)}</pre>")
         reader.complete &= len(plain) <= MAX_ESCAPED_CHARS
     text = "\n".join(body.text for body in reader.bodies if body.text)
-    return Contents(text, "\n".join(pages), files=tuple(reader.files), complete=reader.complete)
+    return Contents(
+        text,
+        "\n".join(pages),
+        files=tuple(reader.files),
+        complete=reader.complete,
+        missed_files=reader.missed_files,
+    )

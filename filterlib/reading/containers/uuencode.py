@@ -95,4 +95,7 @@ def read(text: str) -> Contents:
             complete &= block.closed
         position -= 1  # The next `begin` line shares this line end.
     kept.append(text[kept_from:])
-    return Contents("".join(kept), files=tuple(files), complete=complete and any(steps))
+    is_cut = not any(steps)
+    return Contents(
+        "".join(kept), files=tuple(files), complete=complete and not is_cut, missed_files=is_cut
+    )

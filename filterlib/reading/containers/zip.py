@@ -41,14 +41,20 @@ def _directory(data: bytes) -> tuple[bytes, bool]:
     return directory, whole
 
 
-def _name(entry: zipfile.ZipInfo) -> str:
+def decode_name(name: bytes, flags: int) -> str:
     """Guess the charset where none is flagged, since many archivers write their system's own."""
+    if flags & _UTF8_FLAG or name.isascii():
+        return name.decode(errors="replace")
+    for codec in ("utf-8", "gbk") if _COMMON_HANZI.search(name) else ("utf-8",):
+        if "\ufffd" not in (text := name.decode(codec, "replace")):
+            return text
+    return name.decode("cp437")
+
+
+def _name(entry: zipfile.ZipInfo) -> str:
     if not (entry.flag_bits & _UTF8_FLAG or entry.filename.isascii()):
         with contextlib.suppress(UnicodeError):
-            name = entry.filename.encode("cp437")
-            for codec in ("utf-8", "gbk") if _COMMON_HANZI.search(name) else ("utf-8",):
-                if "\ufffd" not in (text := name.decode(codec, "replace")):
-                    return text
+            return decode_name(entry.filename.encode("cp437"), entry.flag_bits)
     return entry.filename
 
 
