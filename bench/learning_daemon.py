@@ -29,7 +29,7 @@ def fill(state: Path, messages: list[mail.Labelled]) -> None:
         reader = ReportReader(model, Policy(), label, reporter, as_is=True)
         corrections.learn(state, reader.read(message.raw), label, reporter)
     with sent.DATABASE.opened(state) as db:
-        sent.append(db, list(range(100_000)))
+        sent.append(db, sent.TRACES, [(number,) for number in range(100_000)])
 
 
 def cpu_seconds(daemon) -> float:

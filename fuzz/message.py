@@ -88,7 +88,8 @@ WORDS = [
 # Everything is spam, so that every Subject is edited.
 _POLICY = Policy(
     Thresholds(tag_at=-99),
-    lists=Lists({"example.com": True, "example.invalid": False}, "mx"),
+    lists=Lists({"example.com": True, "example.invalid": False}),
+    verifier="mx",
     subject_prefix="[垃圾]",
 )
 

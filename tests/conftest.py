@@ -7,6 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import filterlib
+from postsift.state import parse_url
+from servers.postgresql import postgresql
 
 SHARED = Path(os.environ.get("SHARED", Path(__file__).parents[2] / "shared"))
 
@@ -20,6 +22,25 @@ settings.load_profile("seeded")
 def stack():
     with contextlib.ExitStack() as stack:
         yield stack
+
+
+@pytest.fixture(scope="session")
+def database_server():
+    with postgresql() as server:
+        yield server
+
+
+@pytest.fixture(params=["SQLite", "PostgreSQL"])
+def state_setting(request, tmp_path):
+    """What `--state` is given: an empty folder, and then the URL of an empty database."""
+    if request.param == "SQLite":
+        return str(tmp_path / "state")
+    return request.getfixturevalue("database_server").new_database()
+
+
+@pytest.fixture
+def any_state(state_setting):
+    return parse_url(state_setting) or Path(state_setting)
 
 
 @pytest.fixture(scope="session")

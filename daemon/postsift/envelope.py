@@ -34,6 +34,7 @@ class Envelope(NamedTuple):
     login: str = ""  # empty unless the client has logged in
     trust: Trust = Trust.NONE
     queue_id: str = ""
+    has_own_received: bool = False  # whether the message's top Received field is our MTA's
 
 
 def fold_domain(domain: str) -> str:

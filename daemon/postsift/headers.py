@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 MAX_READ_BYTES = 16 * 1024  # of one field's value
+MAX_ADDRESSES = 100  # of one field
 
 _MBOX_LINE = re.compile(rb"From (?![ \t]*:)[^\n]*\n")
 _LAST_LINE_END = re.compile(rb"\n(?=\r?\n)")
@@ -43,6 +44,11 @@ class Field:
 
 
 SPAM_FIELDS = Field(rb"x-spam(?:-[!-9;-~]*+)?")
+RECEIVED = Field(rb"received")
+RESULTS = Field(rb"authentication-results")
+SUBJECT = Field(rb"subject")
+_ADDRESSEES = Field(rb"to|cc|resent-to")
+_ADDRESS = re.compile(r"[^\s<>,;:\"()@]{1,64}+@[^\s<>,;:\"()@]++")
 
 
 def header_start(raw: bytes) -> int:
@@ -57,6 +63,16 @@ def header_end(raw: bytes) -> int:
         return 0
     match = _LAST_LINE_END.search(raw)
     return match.end() if match else len(raw)
+
+
+def addressees(raw: bytes) -> list[str]:
+    """The addresses in To and Cc."""
+    return [address for value in _ADDRESSEES.values(raw, 3) for address in addresses_in(value)]
+
+
+def addresses_in(value: str) -> list[str]:
+    """Whatever looks like an address in a field's value."""
+    return _ADDRESS.findall(value)[:MAX_ADDRESSES]
 
 
 _AUTOMATIC = Field(rb"auto-submitted")

@@ -19,7 +19,8 @@ class Action(StrEnum):
     ACCEPT = "accept"
     TAG = "tag"
     REJECT = "reject"
-    QUARANTINE = "quarantine"
+    QUARANTINE = "quarantine"  # in the MTA's hold queue
+    HOLD = "hold"  # in our own quarantine
     SKIP = "skip"  # passed on untouched
     UNSCANNED = "unscanned"  # passed on, marked as not scanned
 
@@ -40,12 +41,15 @@ class Reason(StrEnum):
     DENIED = "denied"
     LIMIT = "limit"
     AUTHENTICATED = "authenticated"
+    REPORT = "report"  # a user's mail to the report address
+    RELEASED = "released"  # from the quarantine, and on its way through the filter again
     ERROR = "error"
     # With these, a front end refused or deferred the message before any scan.
     SIZE = "size"
     DOMAIN = "domain"
     RELAY = "relay"
     SPOOL = "spool"
+    RATE = "rate"
 
     @cached_property
     def test_name(self) -> str:
@@ -53,11 +57,11 @@ class Reason(StrEnum):
         return "GTUBE" if self is Reason.GTUBE else f"POSTSIFT_{self.name}"
 
 
-REPLY = "REPLY"
 UNVERIFIED = "UNVERIFIED"  # a note: an allow entry matched, but its sender was not verified
 
 # `tests=` lists these findings together, as POSTSIFT_SCORE. People are shown these labels.
-_SCORE_PARTS = {part.name: part.value for part in Part} | {REPLY: "reply to our own mail"}
+SCORE_PARTS = {part.name: part.value for part in Part}
+_LABELS = SCORE_PARTS | {"REPLY": "reply to our own mail"}
 
 
 class Finding(NamedTuple):
@@ -68,6 +72,7 @@ class Finding(NamedTuple):
     detail: str = ""  # The history keeps it, so it must not quote the message.
     tag_only: bool = False  # Its points may get a message tagged, but never refused.
     reason: Reason | None = None  # If set, this finding ends the scan and is the whole score.
+    always_tags: bool = False  # Its points are raised, if need be, until the message is tagged.
 
     @classmethod
     def final(cls, reason: Reason, score: float, detail: str = "") -> "Finding":
@@ -75,7 +80,7 @@ class Finding(NamedTuple):
 
     @property
     def label(self) -> str:
-        return _SCORE_PARTS.get(self.name) or f"{self.name} {self.detail}".strip()
+        return _LABELS.get(self.name) or f"{self.name} {self.detail}".strip()
 
 
 class Delivery(NamedTuple):
@@ -100,7 +105,9 @@ class Verdict(NamedTuple):
     findings: Sequence[Finding] = ()
     tag_at: float = 0.0
     reject_at: float = NEVER
+    hold_at: float = NEVER
     author: str = ""  # the address in From
+    subject: str = ""  # empty unless the site keeps Subjects
     model: str = ""
     size: int | None = None
     scan_seconds: float | None = None
@@ -122,10 +129,16 @@ class Verdict(NamedTuple):
         return shown if shown < self.tag_at or self.spam else round(self.tag_at - 0.1, 1)
 
     @property
+    def symbols(self) -> list[str]:
+        """The names of the findings that gave points beside the model's."""
+        return [
+            f.name for f in self.findings if f.name not in SCORE_PARTS and f.points and not f.reason
+        ]
+
+    @property
     def tests(self) -> str:
-        """The names of the reason and of the findings that gave points, as `tests=` lists them."""
-        others = [f.name for f in self.findings if f.name not in _SCORE_PARTS and f.points]
-        first = self.reason.test_name
+        """The names of the reason and of the symbols, as `tests=` lists them."""
+        first, others = self.reason.test_name, self.symbols
         return ",".join(dict.fromkeys([first, *others])) if others else first
 
     @property

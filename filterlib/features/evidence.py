@@ -7,6 +7,7 @@ an address, and none names the sender's domain.
 import functools
 import re
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 from publicsuffixlist import PublicSuffixList
 
@@ -64,6 +65,12 @@ def _site(host: str) -> tuple[str, str]:
 
 def site(host: str) -> tuple[str, str]:
     return _site(host[-HOST_CHARS:].lower())
+
+
+def link_host(target: str) -> str:
+    """The host of a web link as a browser would read it, or "" for any other link."""
+    url = _TARGET.match(target)
+    return unquote(url[2].rpartition("@")[2][-3 * HOST_CHARS :]).lower().rstrip(".,") if url else ""
 
 
 def _is_telling(suffix: str) -> bool:

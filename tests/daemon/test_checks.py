@@ -1,20 +1,17 @@
-"""A check's findings reach every view of the verdict, whether or not the check has to wait."""
+"""A check's findings reach every view of the verdict."""
 
-import asyncio
 import json
 import re
-import threading
 
 import pytest
 
 import filterlib
 from postsift.cli import main
-from postsift.scan import scanner
 from postsift.scan.checks import CHECKS
 from postsift.scan.scanner import Scanner
 from postsift.verdict import Finding, Reason
-from servers.base import ROOT, wait_for
-from servers.client import Client, connect, read_to_end, send
+from servers.base import ROOT
+from servers.client import Client, send
 from servers.mail import HAM, SPAM, ObedientModel, message, padded, parsed
 from servers.milter import Mta, client, packet
 from servers.postsift import in_thread, load
@@ -38,15 +35,9 @@ def at_once(mail):
     return [TOY]
 
 
-async def after_waiting(mail):
-    await asyncio.sleep(0.01)
-    return [TOY]
-
-
-@pytest.mark.parametrize("check", [at_once, after_waiting])
 @pytest.mark.parametrize("raw", [HAM, padded(HAM, 400_000)], ids=["small", "large"])
-def test_a_finding_reaches_every_front_end(add, check, raw, serve, proxy, sink):
-    add(check)
+def test_a_finding_reaches_every_front_end(add, raw, serve, proxy, sink):
+    add(at_once)
     status = "Yes, score=6.0 required=5.0 tests=POSTSIFT_SCORE,TOY"
     send(proxy().port, raw)
     assert parsed(sink.take().content)["X-Spam-Status"] == status
@@ -57,9 +48,8 @@ def test_a_finding_reaches_every_front_end(add, check, raw, serve, proxy, sink):
     assert b"+7.00  TOY a toy check" in exchange(spamd, request("REPORT", raw))
 
 
-@pytest.mark.parametrize("check", [at_once, after_waiting])
-def test_a_finding_reaches_explain_and_why(add, check, tmp_path, shipped, capsys):
-    add(check)
+def test_a_finding_reaches_explain_and_why(add, tmp_path, shipped, capsys):
+    add(at_once)
     flags = ["--state", str(tmp_path / "state")]
     with in_thread(load(tmp_path, "", ["--spamd", "127.0.0.1:0", *flags]), shipped) as daemon:
         exchange(daemon.address("spamd"), request("CHECK", HAM))
@@ -74,48 +64,18 @@ def test_a_finding_reaches_explain_and_why(add, check, tmp_path, shipped, capsys
         assert record["score"] == pytest.approx(shipped.classify(HAM) + 7)
 
 
-def test_a_check_that_waits_holds_up_no_other_message(add, serve):
-    waiting, release = threading.Event(), threading.Event()
-
-    async def check(mail):
-        while "slow" in mail.message.text and not release.is_set():
-            waiting.set()
-            await asyncio.sleep(0.01)
-        return []
-
-    add(check)
-    port = serve("spamd").port
-    with connect(port) as slow:
-        slow.sendall(request("CHECK", message("slow")))
-        wait_for(waiting.is_set)
-        assert b"Spam: False" in exchange(port, request("CHECK", HAM))
-        release.set()
-        assert b"Spam: False" in read_to_end(slow)
-
-
 def judged(tmp_path, raw, *checks):
     policy = load(tmp_path).policy
-    return Scanner(ObedientModel(), policy, None, (*checks, *CHECKS)).scan_blocking(raw).verdict
+    return Scanner(ObedientModel(), policy, checks=(*checks, *CHECKS)).scan_blocking(raw).verdict
 
 
-def test_a_check_that_misses_the_deadline_finds_nothing(tmp_path, monkeypatch):
-    async def never(mail):
-        await asyncio.Event().wait()
-
-    monkeypatch.setattr(scanner, "MAX_WAIT_SECONDS", 0.5)
-    assert judged(tmp_path, HAM, never, after_waiting).score == 6
-
-
-def test_a_check_that_fails_while_waiting_leaves_the_message_unscanned(tmp_path):
-    async def fail(mail):
-        raise OSError
-
-    assert judged(tmp_path, HAM, fail).reason is Reason.ERROR
+def test_a_check_that_fails_leaves_the_message_unscanned(tmp_path):
+    assert judged(tmp_path, HAM, lambda mail: 1 / 0).reason is Reason.ERROR
 
 
 @pytest.mark.filterwarnings("error")
 def test_a_final_finding_is_the_whole_score(tmp_path):
-    verdict = judged(tmp_path, SPAM, at_once, after_waiting)
+    verdict = judged(tmp_path, SPAM, at_once)
     assert (verdict.score, verdict.tests) == (1000, "GTUBE")
 
 
@@ -152,7 +112,7 @@ def test_the_envelope_has_the_clients_names_and_login(add, serve, proxy):
 def test_the_architecture_pages_example_works(tmp_path, shipped):
     page = (ROOT / "docs/internals/architecture.md").read_text()
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], example := {})
-    scanner = Scanner(shipped, load(tmp_path).policy, None, (*CHECKS, example["check"]))
+    scanner = Scanner(shipped, load(tmp_path).policy, checks=(*CHECKS, example["check"]))
     subjects = "URGENT REQUEST", "Urgent request"
     verdicts = [scanner.scan_blocking(message(subject=subject)).verdict for subject in subjects]
     assert [verdict.tests for verdict in verdicts] == ["POSTSIFT_SCORE,SHOUTING", "POSTSIFT_SCORE"]

@@ -100,7 +100,9 @@ def test_variables_alone_set_up_the_manuals_sidecar_and_any_other_key(monkeypatc
     assert (milter.socket_owner, settings.limits.message_bytes) == (":postfix", 25 * 2**20)
     assert (settings.hostname, settings.log_format) == ("mx.example.org", "json")
     assert str(settings.state) == "/s"
-    assert not settings.policy.lists.match(b"", Envelope(sender="a@pest.example")).listing.allowed
+    assert not settings.policy.lists.match(
+        b"", Envelope(sender="a@pest.example"), str
+    ).listing.allowed
     monkeypatch.setenv("POSTSIFT_DOMAINS", "example.org,no good")
     with pytest.raises(UsageError, match="POSTSIFT_DOMAINS: expected a domain"):
         read_settings(argparse.Namespace(relay=None, before_queue=None, tell_peers=None))
@@ -112,7 +114,9 @@ def test_files_as_windows_saves_them_and_in_any_case(tmp_path):
     toml = '[Policy]\r\n\r\nTAG_AT = 6\r\ndeny_files = "deny.txt"\r\n'.encode("utf-8-sig")
     policy = load(tmp_path, toml).policy
     envelopes = [Envelope(sender=s) for s in ("bob@example.net", "a@example.com", "a@example.net")]
-    listed = [policy.lists.match(b"", e) for e in [Envelope(parse_ip("192.0.2.9")), *envelopes]]
+    listed = [
+        policy.lists.match(b"", e, str) for e in [Envelope(parse_ip("192.0.2.9")), *envelopes]
+    ]
     assert [bool(match.listing) for match in listed] == [True, True, True, False]
     assert policy.thresholds.tag_at == 6
 

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 from postsift.envelope import Trust
 from postsift.headers import SPAM_FIELDS
-from postsift.policy.authentication import author, why_unverified
+from postsift.policy.authentication import Authentication
+from postsift.policy.structured import author
+from postsift.policy.verifier import recorded_results
 from postsift.protocols.milter.session import MilterError, MilterSession
 from postsift.protocols.smtp.client import XFORWARD_NAMES, attribute_commands, parse_attributes
 from postsift.protocols.smtp.data import DataDecoder, stuffed
@@ -153,4 +155,5 @@ def test_only_spam_fields_of_the_header_are_removed(fields):
 def test_no_jumble_verifies_a_domain_that_it_does_not_name(text):
     raw = f"Authentication-Results: mx; {text}\r\nFrom: {text}\r\n\r\n".encode()
     assert author(raw).count("@") <= 1
-    assert why_unverified(raw, "a@example.com", "mx", Trust.TOPMOST)
+    results = recorded_results(raw, "mx", Trust.TOPMOST).results
+    assert not Authentication("a@example.com", results).is_verified

@@ -16,10 +16,10 @@ import filterlib
 from lessons import campaign
 from postsift.cli import main
 from postsift.envelope import Envelope
-from postsift.scan.checks.replies import REPLY_CREDIT
 from postsift.store import history, sent
 from postsift.store.database import Database
 from postsift.store.open_database import OpenDatabase
+from postsift.symbols import Symbol
 from postsift.verdict import Action, Reason, Verdict
 from servers.base import wait_for
 from servers.mail import HAM, message
@@ -64,7 +64,7 @@ def write_to(daemon, address):
 
 def is_credited(daemon, shipped, address):
     reply = message(headers="In-Reply-To: <1@example.com>\r\n", sender=address)
-    return score(daemon, reply) - shipped.classify(reply) < REPLY_CREDIT / 2
+    return score(daemon, reply) - shipped.classify(reply) < Symbol.REPLY.points / 2
 
 
 def remembered(state):
@@ -82,7 +82,7 @@ def restore(state):
         verdict = Verdict("RESTORED", time.time(), "", Envelope(), Action.ACCEPT, Reason.SCORE)
         history.append(db, [verdict])
     with sent.DATABASE.opened(backup) as db:
-        sent.append(db, sent.message_hashes(HAM, ["restored@example.net"]))
+        sent.append(db, sent.TRACES, [(*sent.message_hashes(HAM, ["restored@example.net"]),)])
     for path in backup.iterdir():
         path.rename(state / path.name)
 
@@ -154,7 +154,7 @@ def test_a_change_in_the_moment_of_opening_is_noticed(state, monkeypatch, change
     sent.DATABASE.connect(state, 0).close()
     monkeypatch.setattr(Database, "connect", connect)
     with contextlib.closing(OpenDatabase(sent.DATABASE, state)) as file:
-        file.writer()
+        file.connection(0)
         assert file.reopen_if_replaced()
 
 
@@ -167,14 +167,6 @@ def test_a_damaged_file_is_counted_again_and_again_but_logged_once(start, state,
     [error] = daemon.events("error")
     assert (error["kind"], name in error["detail"]) == ("state", True)
     assert not daemon.events("reloaded")
-
-
-def test_a_reply_that_cannot_be_looked_up_is_a_fault(state):
-    state.mkdir()
-    (state / "sent.db").write_bytes(b"junk" * 1000)
-    reply, seen = message(headers="In-Reply-To: <1@example.com>\r\n"), []
-    assert not sent.SentMail(state, seen.append).is_reply(reply, filterlib.read(reply).sender)
-    assert ["sent.db" in str(fault) for fault in seen] == [True]
 
 
 def teach(state, raw):

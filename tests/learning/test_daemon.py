@@ -7,11 +7,10 @@ import sqlite3
 import subprocess
 
 import pytest
+from postsift.scan.checks.replies import REPLY_CREDIT
 
 from compose import plain
 from lessons import WORK, campaign, newsletter
-from postsift.scan.checks.replies import REPLY_CREDIT
-from postsift.store import sent
 from servers.base import program, public_folder, wait_for
 from servers.client import Client, connect, read_to_end, send
 from servers.postfix import postfix
@@ -251,12 +250,3 @@ def test_only_the_recipients_reply_to_our_own_mail_gets_the_credit(
     (record,) = site.records("explain", "--json", site.file(replies[0]))
     assert sum(f["weight"] for f in record["features"]) == pytest.approx(record["score"])
     assert record["score"] == pytest.approx(shipped.classify(replies[0]) + credit)
-
-
-def test_traces_expire_by_age_and_by_number(site, monkeypatch):
-    with sent.DATABASE.opened(site.state) as db:
-        db.executemany("INSERT INTO traces VALUES (?, ?)", [(n, n) for n in range(10)])
-        monkeypatch.setattr(sent, "MAX_HASHES", 8)
-        for before, left in (0, 8), (5, 5), (99, 0):
-            sent.expire(db, before)
-            assert db.execute("SELECT count(*) FROM traces").fetchone() == (left,)

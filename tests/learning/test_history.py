@@ -1,48 +1,18 @@
 """The table of past verdicts, on SQLite and on PostgreSQL."""
 
-import time
-from contextlib import closing
-
 import pytest
 
 from filterlib import Feature
 from postsift.address import parse_ip
 from postsift.envelope import Envelope
 from postsift.store import history
-from postsift.store.batch_writer import BatchWriter
 from postsift.store.history import Search
-from postsift.store.open_database import OpenDatabase
 from postsift.verdict import Action, Delivery, Finding, Reason, Undelivered, Verdict
-from servers.base import wait_for
-from servers.postgresql import postgresql
 
 
-class WithQuestionMarks:
-    """psycopg spells a parameter `%s`. The SQL is otherwise sent as it is."""
-
-    def __init__(self, connection):
-        self._connection = connection
-
-    def execute(self, query, values=None):
-        return self._connection.execute(query.replace("?", "%s"), values)
-
-
-@pytest.fixture(scope="module")
-def server():
-    with postgresql() as connection:
-        yield WithQuestionMarks(connection)
-
-
-@pytest.fixture(params=["SQLite", "PostgreSQL"])
-def db(request, tmp_path, stack):
-    if request.param == "SQLite":
-        return stack.enter_context(history.DATABASE.opened(tmp_path))
-    db = request.getfixturevalue("server")
-    db.execute("DROP TABLE IF EXISTS messages")
-    for migration in history.DATABASE.migrations:
-        for step in migration:
-            db.execute(step) if isinstance(step, str) else step(db)
-    return db
+@pytest.fixture
+def db(any_state, stack):
+    return stack.enter_context(history.DATABASE.opened(any_state))
 
 
 def verdict(number, reply="", author="", **envelope):
@@ -156,15 +126,3 @@ def test_the_history_expires_by_age_and_by_size(tmp_path, monkeypatch):
         history.expire(db, before=20)
         assert 0 < db.execute(count).fetchone()[0] < 400
         assert db.execute("SELECT max(time) FROM messages").fetchone() == (999,)
-
-
-def test_verdicts_wait_while_another_process_holds_the_lock(tmp_path, monkeypatch):
-    monkeypatch.setattr("postsift.store.open_database.MAX_LOCK_WAIT_SECONDS", 0.01)
-    file, faults = OpenDatabase(history.DATABASE, tmp_path), []
-    with history.DATABASE.opened(tmp_path) as db:
-        db.execute("BEGIN IMMEDIATE")
-        with closing(BatchWriter(file, history.TABLE, lambda: 1, faults.append, 0.01)) as writer:
-            writer.add(verdict(time.time()))
-            wait_for(lambda: len(faults) > 1)
-            db.rollback()
-        assert len(found(db)) == 1

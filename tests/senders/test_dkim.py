@@ -63,7 +63,7 @@ def test_each_canonical_form_however_the_mail_was_saved(server, header, body):
         ({"selector": "strict"}, "pass"),
         ({"identity": b"ann@eu.shop.example"}, "pass"),
         ({"selector": "strict", "identity": b"ann@eu.shop.example"}, "permerror"),
-        ({"selector": "testing"}, "none"),
+        ({"selector": "testing"}, "pass"),
         ({"selector": "short"}, "policy"),
         ({"signature_algorithm": b"rsa-sha1"}, "policy"),
         *(

@@ -17,6 +17,7 @@ from postsift.cli.commands import serve
 from postsift.process.listeners import ListeningSockets
 from postsift.process.server import serving
 from postsift.protocols.context import WorkerContext
+from postsift.scan.served import Served
 from postsift.telemetry.log import Log
 from servers.base import running, wait_for
 from servers.mail import ObedientModel
@@ -81,7 +82,7 @@ class Daemon:
 def in_thread(settings, model=None):
     """The daemon's `stop` does what SIGTERM does."""
     stream = io.StringIO()
-    context = WorkerContext(settings, model or ObedientModel(), Log(stream))
+    context = WorkerContext(settings, Served(model or ObedientModel()), Log(stream))
     daemon = Daemon(stream.getvalue)
     stop = threading.Event()
     daemon.stop = stop.set

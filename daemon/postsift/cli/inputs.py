@@ -1,6 +1,9 @@
 """The arguments that name stored mail, and reading what they name."""
 
 import argparse
+import os
+import pwd
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -12,20 +15,22 @@ from postsift.envelope import Envelope
 from postsift.errors import UsageError
 from postsift.terminal import printable
 
+_REFERENCE = re.compile("[0-9A-Fa-f]{16}")
+
 
 def add_paths(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths",
         nargs="+",
         metavar="PATH",
-        help="a message, a folder, a Maildir, an mbox, or - for standard input",
+        help="a file, a folder, a Maildir, an mbox, a kept message's id, or - for standard input",
     )
 
 
 def envelope(settings: Config, user: str | None = None) -> Envelope:
     """The envelope for a saved message, with the highest `Trust` of any configured listener."""
     trust = max(listener.trust for listener in settings.listeners)
-    return Envelope(recipients=[user] if user else (), trust=trust)
+    return Envelope(recipients=[user] if user else (), trust=trust, has_own_received=True)
 
 
 class ProblemReporter:
@@ -46,12 +51,29 @@ class ProblemReporter:
 class SavedMail(ProblemReporter):
     """The messages at some paths. An unreadable message is reported and skipped."""
 
-    def __init__(self, paths: Sequence[str]) -> None:
+    def __init__(self, paths: Sequence[str], settings: Config) -> None:
         super().__init__()
-        self._paths = paths
+        self._paths, self._settings = paths, settings
+        self.kept: dict[str, Envelope] = {}  # of the messages that were named by their id
+
+    def _from_store(self, reference: str) -> Iterator[mailboxes.Stored]:
+        from postsift.quarantine.desk import Actor, Desk, NotKeptError  # slow to import
+
+        desk = Desk(self._settings, Actor(own_name()))
+        try:
+            found = desk.get(reference).verdict.envelope
+            self.kept[reference] = found._replace(
+                trust=envelope(self._settings).trust, has_own_received=True
+            )
+            yield mailboxes.Stored(reference, desk.content(reference))
+        except NotKeptError as error:
+            self.report_problem(error)
 
     def __iter__(self) -> Iterator[mailboxes.Stored]:
         for path in self._paths:
+            if self._settings.state and _REFERENCE.fullmatch(path) and not os.path.lexists(path):
+                yield from self._from_store(path)
+                continue
             found, problems = False, len(self.problems)
             for file in mailboxes.files(path, self.report_problem):
                 try:
@@ -122,6 +144,13 @@ def _is_pipe(file: str) -> bool:
         return file == "-" or Path(file).is_fifo()
     except OSError:  # Reading it will name the cause.
         return False
+
+
+def own_name() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # containers run under ids that have no name
+        return str(os.getuid())
 
 
 def check_writable(path: Path) -> None:

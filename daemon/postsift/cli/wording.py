@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from rich.table import Table
 
 from postsift.cli import display
+from postsift.symbols import Symbol
 from postsift.terminal import printable
-from postsift.verdict import REPLY, Action, Finding, Reason, Verdict
+from postsift.verdict import Action, Finding, Reason, Verdict
 
 NO_EVIDENCE = "Nothing in it stands out."
 
@@ -16,6 +17,9 @@ _RULES = {
     Reason.DENIED: "{} is on the deny list",
     Reason.LIMIT: "it is past a limit: {}",
     Reason.AUTHENTICATED: "its sender had logged in, so it was not scanned",
+    Reason.REPORT: "one of our users sent it to the report address, so it was not scanned",
+    Reason.RELEASED: "it was sent by the quarantine, so it was not scanned again",
+    Reason.RATE: "its sender's account is past the limit of {}",
     Reason.ERROR: "the scan failed: {}",
     Reason.SIZE: "it is larger than limits.message_bytes",
     Reason.DOMAIN: "the recipient is not in the listener's domains, and postsift does not relay",
@@ -29,6 +33,12 @@ def rule(verdict: Verdict) -> str:
     if verdict.reason is not Reason.SCORE or verdict.score is None:
         return _RULES[verdict.reason].format(verdict.detail)
     tag_at, reject_at = verdict.tag_at, verdict.reject_at
+    if verdict.action not in (Action.ACCEPT, Action.TAG):
+        for finding in verdict.findings:
+            if finding.name in (Symbol.REFUSED_FILE.name, Symbol.HELD_FILE.name):
+                return finding.detail
+    if verdict.action is Action.HOLD:
+        return f"the score reaches hold_at = {verdict.hold_at}"
     if verdict.score < tag_at:
         return f"the score is below tag_at = {tag_at}"
     if verdict.action in (Action.REJECT, Action.QUARANTINE):
@@ -36,7 +46,9 @@ def rule(verdict: Verdict) -> str:
     tagged = f"the score reaches tag_at = {tag_at}"
     if verdict.score < reject_at:
         return tagged
-    return f"{tagged}; reject_at = {reject_at} does not apply on this path, or to site learning"
+    return (
+        f"{tagged}; reject_at = {reject_at} does not apply on this path, or to some of the points"
+    )
 
 
 def sentence(verdict: Verdict) -> str:
@@ -45,8 +57,6 @@ def sentence(verdict: Verdict) -> str:
 
 
 def finding_sentence(finding: Finding) -> str:
-    if finding.name == REPLY:
-        return "It answers mail that one of our own users sent."
     return _as_sentence(finding.detail or finding.name)
 
 

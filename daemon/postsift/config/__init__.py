@@ -1,6 +1,7 @@
 """Load the settings: flags override POSTSIFT_* variables, which override the file."""
 
 import argparse
+import math
 import os
 from typing import Any
 
@@ -12,9 +13,11 @@ from postsift.config.table import Table
 
 __all__ = ["Config", "add_arguments", "load"]
 
+CONSOLE_FLAGGED_DAYS = 7.0
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add `--config`, `--model` and `--state`."""
+    """Add `--config`, `--model`, `--state` and `--resolver`."""
     options.add(parser, options.COMMON)
 
 
@@ -24,19 +27,35 @@ def load(args: argparse.Namespace) -> Config:
     root = Table.load(given.get("config"))
     keys: dict[str, values.Reader[Any]] = {
         "model": root.path,
-        "state": root.path,
+        "state": values.state(root.path),
+        "resolver": values.several(values.resolver),
         "history_days": values.days,
         "reply_days": values.days,
+        "correspondent_days": values.days,
+        "subject_days": values.days,
+        "flagged_days": values.days,
+        "accepted_days": values.days,
+        "quarantine_days": values.some_days,
+        "release_to": values.relay,
+        "web_url": values.url,
+        "digest_hours": values.hours,
+        "digest_from": values.mailbox,
+        "language": values.language,
         "hostname": values.domain,
         "workers": values.workers,
         "log_format": values.log_format,
     }
     top = root.read(keys, ["policy", "limits", *ListenerKind]) | options.overrides(keys, given)
     limits = {key: _limit(key) for key in Limits._fields}
+    listeners = read_listeners(root, given)
+    # Without a console, nothing would show Subjects or copies of mail, so none are kept.
+    if top.get("web_url") or any(listener.kind is ListenerKind.WEB for listener in listeners):
+        top.setdefault("subject_days", top.get("history_days", Config.history_days))
+        top.setdefault("flagged_days", min(CONSOLE_FLAGGED_DAYS, top.get("history_days", math.inf)))
     return Config(
-        policy=read_policy(root.table("policy"), given),
+        policy=read_policy(root.table("policy"), given, bool(top.get("resolver"))),
         limits=Limits(**root.table("limits").read(limits) | options.overrides(limits, given)),
-        listeners=read_listeners(root, given),
+        listeners=listeners,
         **{"model": None, "hostname": os.uname().nodename, **top},
     )
 

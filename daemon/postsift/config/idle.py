@@ -18,11 +18,11 @@ class IdleSetting(NamedTuple):
 
 
 def find(config: Config) -> Iterator[IdleSetting]:
-    listeners = [
-        listener for listener in config.listeners if listener.kind is not ListenerKind.METRICS
-    ]
+    listeners = config.mail_listeners
     yield from _of_policy(config.policy, listeners)
     yield from _of_state(config, listeners)
+    yield from _of_senders(config, listeners)
+    yield from _of_quarantine(config, listeners)
     for listener in config.listeners:
         yield from _of_listener(listener)
 
@@ -45,7 +45,13 @@ def _of_policy(policy: Policy, listeners: Sequence[Listener]) -> Iterator[IdleSe
             "it holds what would be refused, and nothing would be",
             "Set reject_at to the score from which mail is held.",
         )
-    if policy.scan_authenticated and not any(map(_sees_logins, listeners)):
+    if (policy.outgoing or policy.recipients_per_hour) and not any(map(_sees_logins, listeners)):
+        yield IdleSetting(
+            "policy.outgoing",
+            "no listener is told who has logged in",
+            "Add a milter to the MTA's submission service.",
+        )
+    elif policy.scan_authenticated and not any(map(_sees_logins, listeners)):
         yield IdleSetting(
             "scan_authenticated",
             "no listener is told who has logged in, so all mail is scanned anyway",
@@ -58,8 +64,42 @@ def _of_policy(policy: Policy, listeners: Sequence[Listener]) -> Iterator[IdleSe
                 "no recipient has that domain",
                 "Write a whole address or a domain.",
             )
-    if not policy.lists.verifier and any(listener.after_verifier for listener in listeners):
+    if not policy.verifier and any(listener.after_verifier for listener in listeners):
         yield IdleSetting("after_verifier", "policy.verifier is not set", "Set it, or remove both.")
+
+
+def _of_senders(config: Config, listeners: Sequence[Listener]) -> Iterator[IdleSetting]:
+    policy = config.policy
+    for name, value in ("dns_lists", policy.dns_lists), ("arc_sealers", policy.arc_sealers):
+        if value and not config.resolver:
+            yield IdleSetting(name, "there is no resolver", "Give one with --resolver ADDR.")
+    can_hold = config.has_quarantine and any(listener.can_hold for listener in listeners)
+    if policy.refuse_files and not can_hold and not any(one.can_refuse for one in listeners):
+        yield IdleSetting(
+            "refuse_files",
+            "no listener can refuse mail, so it is only tagged",
+            "Use a milter or a before-queue filter, or set release_to so that it is held.",
+        )
+    has_milter = any(one.kind is ListenerKind.MILTER and one.can_refuse for one in listeners)
+    if policy.hold_files and not can_hold and not has_milter:
+        yield IdleSetting(
+            "hold_files",
+            "there is no quarantine, so mail is only tagged",
+            "Set state and release_to.",
+        )
+
+
+def _of_quarantine(config: Config, listeners: Sequence[Listener]) -> Iterator[IdleSetting]:
+    if not config.policy.has_hold_at:
+        return
+    if not any(listener.can_hold for listener in listeners):
+        yield IdleSetting(
+            "hold_at", "no listener can hold mail, so it is only tagged", "Use a milter or a proxy."
+        )
+    elif not config.release_to:
+        yield IdleSetting(
+            "releasing held mail", "release_to is not set", "Set it to an SMTP port of the MTA."
+        )
 
 
 def _sees_logins(listener: Listener) -> bool:
@@ -81,6 +121,9 @@ def _of_state(config: Config, listeners: Sequence[Listener]) -> Iterator[IdleSet
     changed = {
         "history_days": config.history_days not in (0, Config.history_days),
         "reply_days": config.reply_days not in (0, Config.reply_days),
+        "subject_days": bool(config.subject_days),
+        "flagged_days": bool(config.flagged_days),
+        "accepted_days": bool(config.accepted_days),
         "tell_peers": any(listener.tell_peers for listener in listeners),
         # A published model has users' corrections too.
         "alias_files": any(config.policy.aliases) and not config.model,

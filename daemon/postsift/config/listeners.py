@@ -21,6 +21,8 @@ def _readers(kind: ListenerKind, table: Table) -> dict[str, values.Reader[Any]]:
         readers["tag_only"] = values.switch
     if kind in (ListenerKind.SMTP, ListenerKind.LMTP, ListenerKind.SPAMD):
         readers["after_verifier"] = values.switch
+    if kind is ListenerKind.WEB:
+        readers["trusted_peers"] = values.several(values.network)
     if kind is ListenerKind.SPAMD:
         readers["tell_peers"] = values.several(values.network)
     if kind in (ListenerKind.SMTP, ListenerKind.LMTP):
@@ -46,7 +48,7 @@ def _readers(kind: ListenerKind, table: Table) -> dict[str, values.Reader[Any]]:
 
 def read_listeners(root: Table, options: dict[str, Any]) -> tuple[Listener, ...]:
     found = {kind: _of_kind(kind, root, options) for kind in ListenerKind}
-    if not any(found[kind] for kind in ListenerKind if kind is not ListenerKind.METRICS):
+    if not any(found[kind] for kind in ListenerKind if kind.takes_mail):
         found[ListenerKind.SMTP] = [{"listen": DEFAULT_SMTP}]
         found[ListenerKind.METRICS] = found[ListenerKind.METRICS] or [{"listen": DEFAULT_METRICS}]
     return tuple(
@@ -74,7 +76,7 @@ def _listener(
     kind: ListenerKind, keys: dict[str, Any], root: Table, options: dict[str, Any]
 ) -> Listener:
     """Build one listener. A flag or a variable applies to every mail listener that has its key."""
-    if kind is not ListenerKind.METRICS:
+    if kind.takes_mail:
         readers = _readers(kind, root)
         del readers["listen"]
         if not keys["listen"].path:
@@ -82,8 +84,6 @@ def _listener(
         keys = keys | overrides(readers, options)
     # A peer that sends a PROXY header can claim any client address, so with `proxy_protocol` the
     # peers never default to everyone.
-    if kind is ListenerKind.METRICS or (
-        keys.get("network_facing") and not keys.get("proxy_protocol")
-    ):
+    if not kind.takes_mail or (keys.get("network_facing") and not keys.get("proxy_protocol")):
         keys.setdefault("peers", EVERYWHERE)
     return Listener(kind, **keys)

@@ -28,7 +28,18 @@ def _listen(protocol: str) -> Option:
 COMMON = {
     "config": Option(_path, "FILE", "read settings from this TOML file"),
     "model": Option(_path, "FILE", "use this model instead of the shipped one"),
-    "state": Option(_path, "DIR", "keep this site's corrections and history in this folder"),
+    "state": Option(
+        values.state(_path),
+        "DIR",
+        "keep corrections, history and held mail in this folder, or share them with other "
+        "daemons in the database at a postgresql://... URL",
+    ),
+    "resolver": Option(
+        values.resolver,
+        "ADDR",
+        'verify senders through the DNS server at ADDR, or "system" (default: no look-ups)',
+        repeats=True,
+    ),
 }
 SERVING = {
     "workers": Option(values.workers, "N", "run N worker processes (default: one per usable CPU)"),
@@ -38,6 +49,10 @@ SERVING = {
     "milter": _listen("the milter protocol"),
     "spamd": _listen("the spamd protocol"),
     "metrics": _listen("HTTP: /metrics, /healthz and /readyz"),
+    "web": _listen("HTTP: the console and its API"),
+    "release_to": Option(
+        values.relay, "ADDR", "send released mail and digests to ADDR or lmtp:ADDR"
+    ),
     "relay": Option(values.relay, "ADDR", "pass SMTP and LMTP mail on to ADDR or lmtp:ADDR"),
     "peers": Option(
         values.network,
@@ -52,6 +67,9 @@ SERVING = {
         True,
     ),
     "tag_at": Option(values.tag_score, "SCORE", "tag mail as spam from this score (default: 5.0)"),
+    "hold_at": Option(
+        values.reject_score, "SCORE", "hold mail in the quarantine from this score (default: never)"
+    ),
     "reject_at": Option(
         values.reject_score, "SCORE", "refuse mail from this score (default: never)"
     ),

@@ -16,6 +16,10 @@ def check(config: Config) -> None:
     """Raise UsageError for the first fault."""
     if config.limits.spool_bytes < config.limits.message_bytes:
         raise UsageError("limits.spool_bytes must hold at least one limits.message_bytes")
+    if not config.state and config.policy.has_hold_at:
+        raise UsageError("hold_at needs somewhere to keep the mail: give --state DIR (state)")
+    if not config.state and config.web_listeners:
+        raise UsageError("the console shows what is in the state folder: give --state DIR (state)")
     for listener in config.listeners:
         for fault in _faults(listener, config):
             raise UsageError(f"{listener}: {fault}")

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from postsift.address import LOOPBACK, Network, SocketAddress
 from postsift.envelope import Trust
 from postsift.policy import Policy
+from postsift.state import State
 
 MIB = 1024 * 1024
 MAX_WORKERS = 512
@@ -19,6 +21,11 @@ class ListenerKind(StrEnum):
     MILTER = "milter"
     SPAMD = "spamd"
     METRICS = "metrics"
+    WEB = "web"
+
+    @property
+    def takes_mail(self) -> bool:
+        return self not in (ListenerKind.METRICS, ListenerKind.WEB)
 
 
 class PassClient(StrEnum):
@@ -32,9 +39,16 @@ class LogFormat(StrEnum):
     JSON = "json"
 
 
+class Language(StrEnum):
+    ENGLISH = "en"
+    CHINESE = "zh"
+
+
 class Limits(NamedTuple):
     message_bytes: int = 100 * MIB
     spool_bytes: int = 4096 * MIB
+    quarantine_bytes: int = 10_240 * MIB
+    copies_bytes: int = 1024 * MIB
     connections: int = 4096
     connections_per_client: int = 20
     recipients: int = 1000
@@ -59,6 +73,7 @@ class Relay(NamedTuple):
 DEFAULT_SMTP = SocketAddress("127.0.0.1", 10025)
 DEFAULT_RELAY = Relay(SocketAddress("127.0.0.1", 10026))
 DEFAULT_METRICS = SocketAddress("127.0.0.1", 9785)
+SYSTEM_RESOLVER = SocketAddress("system")
 
 
 class Listener(NamedTuple):
@@ -99,6 +114,16 @@ class Listener(NamedTuple):
         return in_session and not self.tag_only
 
     @property
+    def can_hold(self) -> bool:
+        """Whether it can take a message out of the mail's path. A spamd client keeps its copy."""
+        return (self.is_proxy or self.kind is ListenerKind.MILTER) and not self.tag_only
+
+    @property
+    def has_own_received(self) -> bool:
+        """Whether the MTA has put its Received field on the mail that this listener takes."""
+        return self.kind is not ListenerKind.MILTER and not self.network_facing
+
+    @property
     def trust(self) -> Trust:
         """Which Authentication-Results fields are trusted in mail that this listener takes."""
         # With a before-queue filter, Postfix's milters do not see the content first, so no verifier
@@ -118,8 +143,32 @@ class Config:
     policy: Policy
     limits: Limits
     listeners: tuple[Listener, ...]
-    state: Path | None = None
+    state: State | None = None
+    resolver: tuple[SocketAddress, ...] = ()  # empty if there are to be no look-ups
     history_days: float = 14.0
     reply_days: float = 30.0
+    correspondent_days: float = 180.0
     workers: int | None = None  # None for one per usable CPU
     log_format: LogFormat = LogFormat.TEXT
+    # `load` gives these two other defaults if there is a console.
+    subject_days: float = 0.0
+    flagged_days: float = 0.0
+    accepted_days: float = 0.0
+    quarantine_days: float = 30.0
+    release_to: Relay | None = None
+    web_url: str = ""  # where users reach the console
+    digest_hours: float = 24.0
+    digest_from: str = ""
+    language: Language = Language.ENGLISH  # of digests and summaries
+
+    @property
+    def mail_listeners(self) -> list[Listener]:
+        return [listener for listener in self.listeners if listener.kind.takes_mail]
+
+    @property
+    def web_listeners(self) -> list[Listener]:
+        return [listener for listener in self.listeners if listener.kind is ListenerKind.WEB]
+
+    @cached_property
+    def has_quarantine(self) -> bool:
+        return bool(self.state and (self.release_to or self.policy.has_hold_at))

@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 
 from postsift.config import values
 from postsift.errors import UsageError
+from postsift.state import SecretValueError
 
 T = TypeVar("T")
 
@@ -24,7 +25,9 @@ def read_value(reader: values.Reader[T], value: object, origin: str) -> T:
     try:
         return reader(value)
     except ValueError as error:
-        shown = "" if isinstance(value, list | dict) else f", not {value!r}"
+        shown = f", not {value!r}"
+        if isinstance(value, list | dict) or isinstance(error, SecretValueError):
+            shown = ""
         raise UsageError(f"{origin}: {error}{shown}") from None
 
 
@@ -77,6 +80,10 @@ class Table:
             if key in readers
         }
 
+    def named(self, name: str) -> "Table":
+        """The same table, with a name that its errors will give."""
+        return Table(self.content, self._file, f"{self._name} ({name})")
+
     def table(self, key: str) -> "Table":
         return Table(self.content.get(key, {}), self._file, self._full_name(key))
 
@@ -86,6 +93,8 @@ class Table:
         if not isinstance(content, list):
             return [self.table(key)]
         return [
-            Table(item, self._file, f"{key}[{number}]" if len(content) > 1 else key)
+            Table(
+                item, self._file, self._full_name(f"{key}[{number}]" if len(content) > 1 else key)
+            )
             for number, item in enumerate(content, 1)
         ]

@@ -1,14 +1,25 @@
 """Read single values. Each reader raises ValueError saying what it expected."""
 
+import contextlib
 import ipaddress
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 from postsift.address import Network, SocketAddress, parse_ip
-from postsift.config.schema import MAX_WORKERS, LogFormat, PassClient, Relay
+from postsift.config.schema import (
+    MAX_WORKERS,
+    SYSTEM_RESOLVER,
+    Language,
+    LogFormat,
+    PassClient,
+    Relay,
+)
 from postsift.envelope import fold_domain, is_domain, is_top_level_domain, split_mailbox
+from postsift.policy.files import FILE_KINDS
 from postsift.policy.lists import ListEntry
+from postsift.state import State, parse_url
 from postsift.verdict import NEVER
 
 T = TypeVar("T")
@@ -59,12 +70,58 @@ def reject_score(value: object) -> float:
     return _number(value, -99, 10_000, 'a score from -99 to 10000, or "never"')
 
 
+def points(value: object) -> float:
+    return _number(value, -1000, 1000, "a number of points from -1000 to 1000")
+
+
+def symbol_name(value: object) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", text(value)):
+        raise ValueError("expected a name such as GIFT_CARD: up to 40 letters, digits and _")
+    return text(value).upper()
+
+
+def file_type(value: object) -> str:
+    """Read an extension, with or without its `.` or `*.`, or the name of a kind of file."""
+    word = text(value).lower().removeprefix("*").removeprefix(".")
+    if word in FILE_KINDS or word.removesuffix("s") in FILE_KINDS:
+        return word if word in FILE_KINDS else word.removesuffix("s")
+    if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,19}", word):
+        raise ValueError(f"expected one extension such as exe, or one of {', '.join(FILE_KINDS)}")
+    return word
+
+
+def report_address(value: object) -> str:
+    if value == "" or "@" in text(value):
+        return "" if value == "" else mailbox(value)
+    return mailbox(f"{text(value)}@example.org").partition("@")[0]
+
+
 def seconds(value: object) -> float:
     return _number(value, 0.01, 86_400, "a number of seconds from 0.01 to 86400")
 
 
 def days(value: object) -> float:
     return _number(value, 0, 3650, "a number of days up to 3650, or 0 for none")
+
+
+def some_days(value: object) -> float:
+    return _number(value, 1e-6, 3650, "a number of days above 0, up to 3650")
+
+
+def hours(value: object) -> float:
+    return _number(value, 0, 8760, "a number of hours, or 0 for never")
+
+
+def language(value: object) -> Language:
+    if (word := re.split("[-_]", str(value).strip().lower())[0]) not in tuple(Language):
+        raise ValueError('expected "en" or "zh"')
+    return Language(word)
+
+
+def url(value: object) -> str:
+    if not re.fullmatch(r"(?i:https?)://[\w.:\[\]-]+(?:/[\w./~-]*)?", text(value), re.ASCII):
+        raise ValueError("expected a URL such as https://mail.example.org/postsift")
+    return text(value).rstrip("/")
 
 
 def count(value: object) -> int:
@@ -109,6 +166,25 @@ def address(value: object) -> SocketAddress:
     return SocketAddress(host, int(match[3]))
 
 
+def resolver(value: object) -> SocketAddress:
+    """`SYSTEM_RESOLVER` stands for the servers of resolv.conf."""
+    if (written := str(value).strip().lower()) == "system":
+        return SYSTEM_RESOLVER
+    if ip := parse_ip(written):
+        return SocketAddress(str(ip), 53)
+    with contextlib.suppress(ValueError):
+        if parse_ip((server := address(value)).host) and server.port:
+            return server
+    raise ValueError('expected "system", or the IP address of a DNS server, as in 127.0.0.1:53')
+
+
+def state(folder: Reader[Path]) -> Reader[State]:
+    def read(value: object) -> State:
+        return parse_url(str(value).strip()) or folder(value)
+
+    return read
+
+
 def relay(value: object) -> Relay:
     written = str(value).strip()
     # "lmtp:24" is port 24 of a host named lmtp.
@@ -148,6 +224,12 @@ def mailbox_or_domain(value: object) -> str:
     if not is_domain(folded) or re.search(r"[\s*?<>,;@]", local):
         raise ValueError("expected one address or domain, such as bob@example.org or example.org")
     return f"{local}@{folded}" if local else folded
+
+
+def mailbox(value: object) -> str:
+    if "@" not in (found := mailbox_or_domain(value)):
+        raise ValueError("expected an address such as bob@example.org")
+    return found
 
 
 def list_entry(value: object) -> ListEntry:

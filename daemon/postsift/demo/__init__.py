@@ -17,6 +17,7 @@ from postsift.config.schema import Config, Listener, ListenerKind, Relay
 from postsift.process.server import serving
 from postsift.process.sockets import bound
 from postsift.protocols.context import WorkerContext
+from postsift.scan.served import Served
 from postsift.telemetry.log import Log
 
 HOST = "127.0.0.1"
@@ -69,7 +70,7 @@ async def deliver_samples(config: Config, model: filterlib.Model) -> list[Arriva
     relay = Relay(SocketAddress(HOST, server.sockets[0].getsockname()[1]))
     listener = Listener(ListenerKind.SMTP, SocketAddress(HOST, 0), relay=relay, before_queue=True)
     context = WorkerContext(
-        dataclasses.replace(config, listeners=(listener,)), model, Log(io.StringIO())
+        dataclasses.replace(config, listeners=(listener,)), Served(model), Log(io.StringIO())
     )
     outcomes = []
     with bound(listener) as sock:

@@ -38,3 +38,7 @@ def examine(config: Config, mta_user: str | None) -> Iterator[Diagnosis]:
             yield from milters.check(listener, config, postfix)
     yield from spamass_milter.check(config, postfix)
     yield from lists.check(config)
+    if config.resolver:
+        from postsift.doctor import dns  # slow to import
+
+        yield from dns.check(config)

@@ -27,7 +27,7 @@ def check(config: Config) -> Iterator[Diagnosis]:
         except UsageError as error:
             remedy = "Use PEM files that postsift's user can read, and a key without a password."
             yield Diagnosis(Level.FAIL, str(error), remedy)
-    if config.state:
+    if isinstance(config.state, Path):
         yield _state(config.state)
     spool = tmpdir.folder()
     if fault := tmpdir.fault():

@@ -13,19 +13,20 @@ MAX_SHOWN_ENTRIES = 5
 
 
 def check(config: Config) -> Iterator[Diagnosis]:
-    listeners = [
-        listener for listener in config.listeners if listener.kind is not ListenerKind.METRICS
-    ]
-    yield from _check_list("allow", config.policy.lists.allowed, listeners)
-    yield from _check_list("deny", config.policy.lists.denied, listeners)
+    listeners = config.mail_listeners
+    lists = config.policy.lists, *config.policy.recipient_lists.values()
+    allowed = [entry for one in lists for entry in one.allowed]
+    denied = [entry for one in lists for entry in one.denied]
+    yield from _check_list("allow", allowed, listeners, not config.resolver)
+    yield from _check_list("deny", denied, listeners, False)
 
 
 def _check_list(
-    name: str, entries: Sequence[ListEntry], listeners: Sequence[Listener]
+    name: str, entries: Sequence[ListEntry], listeners: Sequence[Listener], needs_verifier: bool
 ) -> Iterator[Diagnosis]:
     unmatchable: dict[tuple[str, str], list[ListEntry]] = defaultdict(list)
     for entry in entries:
-        obstacles = [_obstacle(entry, name == "allow", listener) for listener in listeners]
+        obstacles = [_obstacle(entry, needs_verifier, listener) for listener in listeners]
         if all(obstacles) and obstacles[0]:
             unmatchable[obstacles[0]].append(entry)
     for (reason, remedy), found in unmatchable.items():
@@ -36,7 +37,7 @@ def _check_list(
         yield Diagnosis(Level.OK, f"{name} list: every entry can match")
 
 
-def _obstacle(entry: ListEntry, allows: bool, listener: Listener) -> tuple[str, str] | None:
+def _obstacle(entry: ListEntry, needs_verifier: bool, listener: Listener) -> tuple[str, str] | None:
     """Why this listener cannot match the entry, and what to do about it."""
     if isinstance(entry, str):
         if not is_top_level_domain(ending := entry.rpartition("@")[2].rpartition(".")[2]):
@@ -44,17 +45,17 @@ def _obstacle(entry: ListEntry, allows: bool, listener: Listener) -> tuple[str, 
                 f"no domain ends in .{ending}",
                 "The lists take senders and networks, not file names or words.",
             )
-        if not allows or listener.trust is not Trust.NONE:
+        if not needs_verifier or listener.trust is not Trust.NONE:
             return None
         if listener.kind is ListenerKind.SPAMD:
             return (
                 "a sender must be verified first, and spamd clients ask before any verifier",
-                "Under Exim, skip the scan for verified senders in the ACL. If spamc runs at "
+                "Set resolver, so that postsift verifies senders itself. If spamc runs at "
                 "delivery, after the verifier, set after_verifier = true on this listener.",
             )
         return (
             "a sender must be verified first, and here postsift sees mail before any verifier",
-            "Allow the sender's networks instead, or run postsift as a milter after OpenDKIM.",
+            "Set resolver, so that postsift verifies senders itself.",
         )
     if listener.kind is ListenerKind.SPAMD:
         return (

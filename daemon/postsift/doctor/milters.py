@@ -24,7 +24,7 @@ _USE_OUR_LINES = "Use the two main.cf lines of docs/setup/postfix.md"
 
 
 def check(listener: Listener, config: Config, postfix: Postfix) -> Iterator[Diagnosis]:
-    has_verifier = bool(config.policy.lists.verifier)
+    has_verifier = bool(config.policy.verifier)
     for service in postfix.services:
         chain = _up_to(listener, milters(service.settings))
         if not chain:

@@ -1,10 +1,12 @@
-"""Check the databases in the state folder, without changing them."""
+"""Check the databases of the state, without changing them."""
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from postsift.doctor.diagnosis import Diagnosis, Level
+from postsift.errors import UsageError
+from postsift.state import PostgresUrl, State
 from postsift.store import corrections
 from postsift.store.backup import DATABASES
 from postsift.store.database import Database
@@ -13,9 +15,33 @@ from postsift.store.errors import DamageError, StateError
 MAX_LOCK_WAIT_SECONDS = 5
 
 
-def check(state: Path) -> Iterator[Diagnosis]:
-    if not os.access(state, os.X_OK):
-        return  # the check of the folder reports that
+def check(state: State) -> Iterator[Diagnosis]:
+    if not isinstance(state, Path):
+        yield _check_server(state)
+    elif os.access(state, os.X_OK):  # otherwise the check of the folder reports the fault
+        yield from _check_files(state)
+
+
+def _check_server(url: PostgresUrl) -> Diagnosis:
+    try:
+        present = [database for database in DATABASES if database.exists(url)]
+        for database in present:
+            database.verify(url, MAX_LOCK_WAIT_SECONDS)
+        with corrections.DATABASE.opened(url, MAX_LOCK_WAIT_SECONDS, migrate=False) as db:
+            may_create, is_read_only = db.execute(
+                """SELECT has_schema_privilege(current_schema(), 'CREATE'),
+                current_setting('transaction_read_only') = 'on'"""
+            ).fetchone()
+    except UsageError as error:
+        remedy = "Check that the server runs, and the URL's host, user, password and database."
+        return Diagnosis(Level.FAIL, str(error), remedy)
+    if is_read_only or not may_create:
+        remedy = "Name the primary server, and make this user the owner of the database."
+        return Diagnosis(Level.FAIL, f"{url} does not let this user create tables", remedy)
+    return Diagnosis(Level.OK, f"database {url} can be used")
+
+
+def _check_files(state: Path) -> Iterator[Diagnosis]:
     for database in DATABASES:
         path = state / database.name
         try:

@@ -13,6 +13,7 @@ from filterlib.features.recipe import Floats
 from filterlib.rates import Rate
 from postsift.envelope import Envelope
 from postsift.scan.scanner import Scanner
+from postsift.symbols import Symbol
 from postsift.verdict import Verdict
 
 HAM_SHARES = (0.001, 0.01)
@@ -116,6 +117,32 @@ def advise(ham: Floats, spam: Floats) -> list[Advice]:
         Advice(setting, at, rates.flagged(ham, at), rates.missed(spam, at), aim)
         for setting, at, aim in (("tag_at", tag_at, TAG_AIM), ("reject_at", reject_at, REJECT_AIM))
     ]
+
+
+class RuleHits(NamedTuple):
+    ham: list[Scored]
+    spam: list[Scored]
+    # Of those, the messages that would not be tagged without this rule's points.
+    ham_flagged: int
+    spam_caught: int
+
+
+def rule_hits(results: Sequence[Scored], rules: Sequence[str]) -> dict[str, RuleHits]:
+    """What each of the site's rules matched, then each built-in check that matched anything."""
+    matched: dict[str, list[tuple[Scored, float]]] = {name: [] for name in rules}
+    for result in results:
+        for name, points, *_ in result.verdict.findings:
+            if name in matched or name in Symbol.__members__:
+                matched.setdefault(name, []).append((result, points))
+
+    def count(pairs: list[tuple[Scored, float]]) -> RuleHits:
+        decided = [
+            r.entry.spam for r, points in pairs if r.score >= r.verdict.tag_at > r.score - points
+        ]
+        ham, spam = ([r for r, _ in pairs if r.entry.spam == label] for label in (False, True))
+        return RuleHits(ham, spam, decided.count(False), decided.count(True))
+
+    return {name: count(pairs) for name, pairs in matched.items()}
 
 
 def worst(results: Sequence[Scored], spam: bool, most: int) -> list[Scored]:

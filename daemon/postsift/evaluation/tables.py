@@ -18,7 +18,9 @@ class Section(NamedTuple):
     note: str = ""
 
 
-def sections(results: Sequence[Scored], max_mistakes: int) -> Iterator[Section]:
+def sections(
+    results: Sequence[Scored], max_mistakes: int, rules: Sequence[str] = ()
+) -> Iterator[Section]:
     ham, spam = scoring.scores(results, False), scoring.scores(results, True)
     yield Section(
         f"Errors at score {results[0].verdict.tag_at}, with 95% confidence intervals",
@@ -38,6 +40,7 @@ def sections(results: Sequence[Scored], max_mistakes: int) -> Iterator[Section]:
         if mistakes := scoring.worst(results, is_spam, max_mistakes):
             rows = [(f"{result.score:.1f}", *_identify(result)) for result in mistakes]
             yield Section(title, (">Score", "Message", "Subject"), rows)
+    yield from _rules(results, rules, max_mistakes)
     if results[0].other:
         yield _changes(results)
     if advice := scoring.advise(ham, spam):
@@ -46,6 +49,21 @@ def sections(results: Sequence[Scored], max_mistakes: int) -> Iterator[Section]:
 
 def _identify(result: Scored) -> tuple[str, str]:
     return printable(result.name), printable(result.subject[:MAX_SUBJECT_CHARACTERS])
+
+
+def _rules(results: Sequence[Scored], rules: Sequence[str], max_listed: int) -> Iterator[Section]:
+    if not (hits := scoring.rule_hits(results, rules)):
+        return
+    yield Section(
+        "What each rule and check matches",
+        ("Name", ">Ham", ">Spam", ">Ham flagged by it", ">Spam caught by it"),
+        [
+            (name, *map(str, (len(ham), len(spam), flagged, caught)))
+            for name, (ham, spam, flagged, caught) in hits.items()
+        ],
+    )
+    if rows := [(name, *_identify(one)) for name in rules for one in hits[name].ham[:max_listed]]:
+        yield Section("Ham that your rules match", ("Rule", "Message", "Subject"), rows)
 
 
 def _changes(results: Sequence[Scored]) -> Section:

@@ -1,12 +1,11 @@
 """Match a message against the allow and deny lists."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from filterlib.reading.headers import parse_address
 from postsift.address import IP, Network
 from postsift.envelope import MAX_DOMAIN_CHARACTERS, Envelope, mailbox_keys
-from postsift.policy.authentication import FROM, author, why_unverified
+from postsift.policy.structured import author, shown_authors
 
 ListEntry = Network | str  # a client network, or a folded address or domain
 
@@ -14,6 +13,16 @@ ListEntry = Network | str  # a client network, or a folded address or domain
 class Listing(NamedTuple):
     allowed: bool
     entry: ListEntry
+
+
+class StoredEntry(NamedTuple):
+    """An entry that was made in the console, and is kept in the state."""
+
+    entry: ListEntry
+    allowed: bool
+    recipient: str = ""  # a folded address or domain; "" for the whole site
+    time: float = 0.0
+    author: str = ""
 
 
 class Match(NamedTuple):
@@ -32,11 +41,11 @@ class Lists:
 
     An allow entry is ignored if its sender is not verified."""
 
-    def __init__(self, allowed: Mapping[ListEntry, bool] | None = None, verifier: str = "") -> None:
-        listings = [Listing(allow, entry) for entry, allow in (allowed or {}).items()]
+    def __init__(self, allowed: Mapping[ListEntry, bool] | None = None) -> None:
+        self.entries = allowed or {}
+        listings = [Listing(allow, entry) for entry, allow in self.entries.items()]
         self.allowed = [listing.entry for listing in listings if listing.allowed]
         self.denied = [listing.entry for listing in listings if not listing.allowed]
-        self.verifier = verifier
         self._senders: dict[str, Listing] = {}
         # Keyed by IP version, then by the number of host bits (fewest first), then by the prefix.
         self._networks: dict[int, dict[int, dict[int, Listing]]] = {4: {}, 6: {}}
@@ -51,18 +60,14 @@ class Lists:
             same_size = self._networks[network.version].setdefault(bits, {})
             same_size[int(network.network_address) >> bits] = listing
 
-    def match(self, raw: bytes, envelope: Envelope) -> Match:
+    def match(self, raw: bytes, envelope: Envelope, why_unverified: Callable[[], str]) -> Match:
         by_client = self._of_client(envelope.client) if envelope.client else None
         if not self._senders or (by_client and by_client.allowed):
             return Match(by_client) if by_client else _NO_MATCH
-        address = author(raw)
-        by_author = [*self._of_sender(address or _shown_author(raw))]
+        by_author = [*self._of_sender(author(raw) or "".join(shown_authors(raw)[:1]))]
         unverified = ""
         if by_author and by_author[0].allowed:
-            reason = "From does not hold exactly one address"
-            if address:
-                reason = why_unverified(raw, address, self.verifier, envelope.trust)
-            if not reason:
+            if not (reason := why_unverified()):
                 return Match(by_author[0])
             unverified = f"{by_author[0].entry} is on the allow list, but {reason}"
         by_sender = [*self._of_sender(envelope.sender or "")]
@@ -88,9 +93,3 @@ class Lists:
         labels = domain[-MAX_DOMAIN_CHARACTERS:].split(".")
         keys += (".".join(labels[i:]) for i in range(len(labels)))
         return (self._senders[key] for key in keys if key in self._senders)
-
-
-def _shown_author(raw: bytes) -> str:
-    """The address that a mail client would show for a malformed From. It can only deny mail."""
-    _, local, domain = parse_address("".join(FROM.values(raw, 1)).encode())
-    return f"{local}@{domain}"

@@ -1,5 +1,6 @@
 """Load the model that the daemon serves, and detect when it has changed."""
 
+import importlib
 import math
 import time
 from collections.abc import Callable
@@ -10,8 +11,11 @@ import filterlib
 from filterlib.reading import containers
 from postsift.config.schema import Config
 from postsift.file_stamp import file_stamp
-from postsift.store import corrections
+from postsift.scan.served import Served
+from postsift.state import State
+from postsift.store import corrections, list_entries
 from postsift.store.errors import StateError
+from postsift.store.site_key import site_key
 
 # How long the supervisor waits for a lock on the corrections database. The wait is short if it can
 # go on serving the same model with the earlier corrections, and long otherwise.
@@ -19,15 +23,19 @@ MAX_SHORT_LOCK_WAIT_SECONDS = 0.1
 MAX_LONG_LOCK_WAIT_SECONDS = 2.0
 # Storing a correction also locks the database, so only a fault that lasts this long is reported.
 REPORT_AFTER_SECONDS = 5.0
-MIN_RETRY_SECONDS, MAX_RETRY_SECONDS = 1.0, 4.0
+MIN_RETRY_SECONDS, MAX_RETRY_SECONDS = 1.0, 3.0
 # The pause after a failure is this many times as long as the attempt took.
 RETRY_PAUSE_FACTOR = 10
+_UNKNOWN = "unknown"
 
 
 def stamp(config: Config) -> object:
     """A value that differs once the model or the corrections have changed. It is polled often."""
-    database = config.state and config.state / corrections.DATABASE.name
-    return [file_stamp(path) for path in (config.model, database) if path]
+    try:
+        of_state = config.state and corrections.DATABASE.at(config.state).stamp()
+    except StateError:
+        of_state = _UNKNOWN
+    return config.model and file_stamp(config.model), of_state
 
 
 def retry_time(started: float) -> float:
@@ -39,16 +47,19 @@ def retry_time(started: float) -> float:
 
 
 class Loaded(NamedTuple):
-    """A model to serve, and what is needed to tell when to load another."""
+    """What to serve, and what is needed to tell when to load it again."""
 
-    model: filterlib.Model
+    served: Served
     base_id: str  # of the model without corrections
     stamp: object
-    retry_at: float = math.inf  # finite if the corrections could not be read
+    retry_at: float = math.inf  # finite if the state could not be read
     unreadable_since: float = math.inf
 
     def is_outdated(self, config: Config) -> bool:
-        return time.monotonic() >= self.retry_at or stamp(config) != self.stamp
+        """A state that fails is tried only at `retry_at`, since each try may take a while."""
+        if self.retry_at != math.inf:
+            return time.monotonic() >= self.retry_at
+        return stamp(config) != self.stamp
 
 
 def load_for_serving(
@@ -56,28 +67,35 @@ def load_for_serving(
 ) -> Loaded:
     """Raise InputError if the model cannot be used.
 
-    If the corrections cannot be read, keep the model in use if it has the same base model.
-    Otherwise return the base model without corrections."""
+    If the state cannot be read, keep the model in use if it has the same base model. Otherwise
+    return the base model without corrections."""
     started, before = time.monotonic(), stamp(config)
     base = filterlib.load(config.model)
     same = in_use if in_use and in_use.base_id == base.id else None
+    state = config.state
+    if config.resolver:
+        importlib.import_module("postsift.scan.lookups")  # before the fork, so workers share it
     try:
-        _wait_for_lock(
-            config.state, MAX_SHORT_LOCK_WAIT_SECONDS if same else MAX_LONG_LOCK_WAIT_SECONDS
-        )
-        model = corrections.adapted(base, config.state, config.policy)
+        _wait_for_lock(state, MAX_SHORT_LOCK_WAIT_SECONDS if same else MAX_LONG_LOCK_WAIT_SECONDS)
+        if state and config.has_quarantine and not (in_use and in_use.served.release_key):
+            site_key(state)  # Making the key changes the stamp.
+            before = stamp(config)
+        model = corrections.adapted(base, state, config.policy)
+        entries = list_entries.read(state) if state else []
+        key = site_key(state) if state and config.has_quarantine else b""
     except StateError as error:
         since = min(started, same.unreadable_since) if same else started
         if not same or time.monotonic() - since >= REPORT_AFTER_SECONDS:
             on_fault(error)
-        model = same.model if same else _warmed_up(base)
-        return Loaded(model, base.id, before, retry_time(started), since)
-    return Loaded(_warmed_up(model), base.id, before)
+        old = in_use.served if in_use else Served(base)
+        served = old if same else old._replace(model=_warmed_up(base))
+        return Loaded(served, base.id, before, retry_time(started), since)
+    return Loaded(Served(_warmed_up(model), entries, key), base.id, before)
 
 
-def _wait_for_lock(state: Path | None, seconds: float) -> None:
+def _wait_for_lock(state: State | None, seconds: float) -> None:
     """Raise StateError if the corrections stay locked for `seconds`. A read would wait longer."""
-    if state and corrections.DATABASE.exists(state):
+    if state and (not isinstance(state, Path) or corrections.DATABASE.exists(state)):
         with corrections.DATABASE.opened(state, seconds):
             pass
 

@@ -19,6 +19,11 @@ from postsift.telemetry.metrics import DaemonCounters
 MIN_RESTART_SECONDS = 0.25
 
 
+def exit_reason(wait_status: int) -> str:
+    code = os.waitstatus_to_exitcode(wait_status)
+    return f"signal {-code}" if code < 0 else f"exit status {code}"
+
+
 @dataclass
 class _Child:
     number: int
@@ -85,14 +90,8 @@ class WorkerPool:
         try:
             gc.freeze()  # otherwise a collection would touch, and so copy, every inherited page
             signal.set_wakeup_fd(-1)
-            # Close the supervisor's ends, so that workers see end-of-file when it dies.
-            for sock in (
-                ours,
-                self._wakeup_reader,
-                self._wakeup_writer,
-                *(child.channel for child in self.children.values()),
-            ):
-                sock.close()
+            ours.close()
+            self.close_channels()
             self.counters.enter(1 + number)
             self._work(theirs)
             status = 0
@@ -103,6 +102,12 @@ class WorkerPool:
                 self._log.flush()
             finally:
                 os._exit(status)
+
+    def close_channels(self) -> None:
+        """In a fork, close the supervisor's ends, so that workers see end-of-file when it dies."""
+        channels = [child.channel for child in self.children.values()]
+        for sock in self._wakeup_reader, self._wakeup_writer, *channels:
+            sock.close()
 
     def poll(self, seconds: float) -> None:
         """Wait up to `seconds` for a signal or for a message from a worker."""
@@ -125,15 +130,15 @@ class WorkerPool:
             self._reap(child)
 
     def _reap(self, child: _Child) -> None:
-        code = os.waitstatus_to_exitcode(os.waitpid(child.pid, 0)[1])
+        status = os.waitpid(child.pid, 0)[1]
         self._selector.unregister(child.channel)
         child.channel.close()
         del self.children[child.number]
         self.counters.release(1 + child.number)
-        if code or not self._stopping:
+        if status or not self._stopping:
             self.losses += 1
             self.counters.metrics.series("worker_restarts").add()
-            reason = child.kill_reason or (f"signal {-code}" if code < 0 else f"exit status {code}")
+            reason = child.kill_reason or exit_reason(status)
             self._log("worker_lost", worker=child.number, pid=child.pid, reason=reason)
 
     def _kill(self, child: _Child, reason: str) -> None:

@@ -50,6 +50,9 @@ class Server:
         for frontend in self._frontends.values():
             frontend.configure(frontend.listener)
         for listener, sock, listener_tls in zip(config.listeners, sockets, tls, strict=True):
+            if listener.kind is ListenerKind.WEB:  # another process serves it
+                sock.close()
+                continue
             name = f"{listener.kind} {address_of(sock)}"
             frontend = self._frontends.setdefault(name, Frontend(listener, context, name))
             frontend.configure(listener)
@@ -68,9 +71,7 @@ class Server:
         context = self._context
         context.stopping = True
         # The metrics listener closes last, so that /readyz can report the shutdown.
-        mail: list[ListenerKind] = [
-            kind for kind in ListenerKind if kind is not ListenerKind.METRICS
-        ]
+        mail: list[ListenerKind] = [kind for kind in ListenerKind if kind.takes_mail]
         on_abandoned(await self._drain(mail, context.config.limits.shutdown_seconds))
         await self._drain([*ListenerKind], 0)
         context.close()

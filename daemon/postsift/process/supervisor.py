@@ -11,19 +11,21 @@ from functools import partial
 import filterlib
 from filterlib import compiled
 from postsift.config import idle
-from postsift.config.schema import MAX_WORKERS, Config
+from postsift.config.schema import MAX_WORKERS, Config, ListenerKind
 from postsift.errors import UsageError
 from postsift.faults import locate
 from postsift.process import models, shared_pickle, systemd, tmpdir, worker
+from postsift.process.console import ConsoleMain, ConsoleProcess
 from postsift.process.cpus import usable_cpus
 from postsift.process.listeners import ListeningSocket, ListeningSockets
 from postsift.process.pool import WorkerPool
 from postsift.protocols import descriptors
 from postsift.protocols.context import WorkerContext
 from postsift.protocols.smtp.tls import Tls, load_tls
+from postsift.telemetry.background_faults import BackgroundFaults
 from postsift.telemetry.log import Log
 from postsift.telemetry.log_writer import LogWriter
-from postsift.telemetry.state_faults import StateFaults
+from postsift.telemetry.metrics import Fault
 
 TICK_SECONDS = 0.5
 # After `limits.shutdown_seconds`, the time that workers have to write their history and log.
@@ -36,7 +38,9 @@ _Reload = Callable[[], bool]
 
 
 class Supervisor:
-    def __init__(self, read_settings: Callable[[], Config], writer: LogWriter) -> None:
+    def __init__(
+        self, read_settings: Callable[[], Config], writer: LogWriter, console_main: ConsoleMain
+    ) -> None:
         """Raise UsageError or InputError if the settings, a certificate or the model is bad."""
         self._signals: set[int] = set()
         for number in worker.SIGNALS:
@@ -52,7 +56,8 @@ class Supervisor:
         # Look the series up on each call, since each process writes to its own column.
         writer.count_dropped = lambda lines: metrics.series("log_lines_dropped").add(lines)
         writer.describe_dropped = lambda lines: log.line("log_dropped", {"lines": lines})
-        self._state_faults = StateFaults(log, metrics)
+        self._console, self._console_main = ConsoleProcess(log), console_main
+        self._state_faults = BackgroundFaults(log, metrics, Fault.STATE)
         self._loaded = models.load_for_serving(self._config, None, self._state_faults.report)
         self._reload_error = ""  # why the last reload was refused
         self._deferred: _Reload | None = None  # a reload that waits for room in TMPDIR
@@ -74,13 +79,27 @@ class Supervisor:
 
     def _work(self, channel: socket.socket) -> None:
         """Run a worker in the fork. Only the worker keeps the model, so a reload can free it."""
-        context = WorkerContext(self._config, self._model, self._log, self._pool.counters)
+        context = WorkerContext(self._config, self._loaded.served, self._log, self._pool.counters)
         del self._loaded, self._deferred
         worker.run(context, channel, self._sockets.sockets, self._tls)
 
+    def _run_console(self) -> None:
+        self._pool.close_channels()
+        sockets = []
+        for entry in self._sockets.open:
+            if entry.listener.kind is ListenerKind.WEB:
+                sockets.append(entry.sock)
+            else:
+                entry.sock.close()
+        self._console_main(self._config, sockets, self._log, self._pool.counters)
+
+    def _keep_console(self) -> None:
+        if not self._console.is_running() and self._config.web_listeners:
+            self._console.start(self._run_console)
+
     @property
     def _model(self) -> filterlib.Model:
-        return self._loaded.model
+        return self._loaded.served.model
 
     @property
     def _must_stop(self) -> bool:
@@ -150,6 +169,7 @@ class Supervisor:
             elif has_ticked and self._loaded.is_outdated(self._config):
                 unannounced |= self._attempt(self._swap_model)
             self._pool.fill()
+            self._keep_console()
             if unannounced and self._pool.is_ready:
                 unannounced = False
                 self._pool.counters.metrics.series("reloads", "ok").add()
@@ -188,7 +208,7 @@ class Supervisor:
         except Exception:  # a bad model is not read again until it changes
             self._loaded = self._loaded._replace(stamp=stamp, retry_at=math.inf)
             raise
-        if loaded.model is self._model:  # the corrections cannot be read yet
+        if loaded.served is self._loaded.served:  # the corrections cannot be read yet
             self._loaded = loaded
             return False
         return self._send_or_defer(partial(self._send_model, loaded))
@@ -207,18 +227,19 @@ class Supervisor:
 
     def _send_settings(self, config: Config, tls: list[Tls], loaded: models.Loaded) -> None:
         before = self._sockets.open
-        with shared_pickle.dumped((config, loaded.model)) as packed:
+        with shared_pickle.dumped((config, loaded.served)) as packed:
             with self._sockets.changing(config.listeners):
-                self._config, model = shared_pickle.load(packed)
-            self._loaded = loaded._replace(model=model)
+                self._config, served = shared_pickle.load(packed)
+            self._loaded = loaded._replace(served=served)
             self._tls, self._log.format = tls, config.log_format
             self._pool.reload(worker.RELOAD, [packed, *(s.fileno() for s in self._sockets.sockets)])
+        self._console.stop()  # It starts again, with the new settings.
         self._announce(before)
         self._warn()
 
     def _send_model(self, loaded: models.Loaded) -> None:
-        with shared_pickle.dumped(loaded.model) as packed:
-            self._loaded = loaded._replace(model=shared_pickle.load(packed))
+        with shared_pickle.dumped(loaded.served) as packed:
+            self._loaded = loaded._replace(served=shared_pickle.load(packed))
             self._pool.reload(worker.SWAP_MODEL, [packed])
 
     def _stop(self) -> None:
@@ -226,8 +247,10 @@ class Supervisor:
         self._log("stopping")
         self._sockets.close_for_mail()
         self._pool.stop()
+        self._console.stop()
         self._wait_for_exits(self._config.limits.shutdown_seconds + MAX_EXIT_SECONDS)
         self._pool.kill_all("it did not stop within limits.shutdown_seconds")
+        self._console.stop(signal.SIGKILL)
         self._wait_for_exits(TICK_SECONDS)
         self._log("stopped", abandoned_connections=self._pool.abandoned)
 
@@ -235,3 +258,5 @@ class Supervisor:
         end = time.monotonic() + seconds
         while self._pool.children and time.monotonic() < end:
             self._wait()
+        while self._console.is_running() and time.monotonic() < end:
+            time.sleep(0.02)

@@ -87,8 +87,8 @@ class _Worker:
         if command == SWAP_MODEL:
             self._context.configure(self._context.config, content)
         else:
-            config, model = content
-            self._context.configure(config, model)
+            config, served = content
+            self._context.configure(config, served)
             sockets = [socket.socket(fileno=descriptor) for descriptor in descriptors[1:]]
             await self._server.listen(sockets, [*map(load_tls, config.listeners)])
         self._send(command)

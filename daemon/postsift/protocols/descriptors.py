@@ -3,6 +3,7 @@
 import resource
 
 from postsift.config.schema import Config, ListenerKind
+from postsift.senders import MAX_IN_FLIGHT
 
 # The most that one connection uses: its socket, a spool file and, in a proxy, the next hop.
 PER_CONNECTION = {
@@ -13,7 +14,7 @@ PER_CONNECTION = {
     ListenerKind.METRICS: 1,
 }
 # Descriptors reserved for the event loop, the log, the state files, the resolver and a reload.
-_RESERVED = 48
+_RESERVED = 52
 # Descriptors reserved for a listener's sockets, for its `MIN_CONNECTIONS`, and for connections that
 # it accepts just before it pauses.
 _RESERVED_PER_LISTENER = 20
@@ -26,14 +27,15 @@ def limit() -> int:
 
 def needed(config: Config, workers: int) -> int:
     """The limit on open files that lets every mail listener reach `limits.connections`."""
-    mail = [listener for listener in config.listeners if listener.kind is not ListenerKind.METRICS]
+    mail = config.mail_listeners
     share = -(-config.limits.connections // workers)
     connections = share * sum(PER_CONNECTION[listener.kind] for listener in mail)
     return _reserved(config) + connections
 
 
 def _reserved(config: Config) -> int:
-    return _RESERVED + _RESERVED_PER_LISTENER * len(config.listeners)
+    for_dns = MAX_IN_FLIGHT if config.resolver else 0
+    return _RESERVED + _RESERVED_PER_LISTENER * len(config.listeners) + for_dns
 
 
 class DescriptorBudget:

@@ -13,9 +13,18 @@ from postsift.protocols.scan_job import MarkedScan, ScanJob
 from postsift.protocols.spool import Spool
 from postsift.scan.mail import Route
 from postsift.scan.marking import HeaderField
+from postsift.store.corrections import fold_user
 from postsift.telemetry.log import message_fields
 from postsift.telemetry.metrics import Fault, Meters
-from postsift.verdict import Action, Delivery, Reason, Undelivered, Verdict, new_reference
+from postsift.verdict import (
+    SCORE_PARTS,
+    Action,
+    Delivery,
+    Reason,
+    Undelivered,
+    Verdict,
+    new_reference,
+)
 
 
 class Frontend:
@@ -29,9 +38,12 @@ class Frontend:
     def configure(self, listener: Listener) -> None:
         """Apply `context.config`. Open connections use it from their next message on."""
         self.listener = listener
-        self.policy = self.context.config.policy
         self.limits = self.context.config.limits
         self.admission.configure(listener, self.limits)
+
+    @property
+    def policy(self) -> Policy:
+        return self.context.scanner.policy
 
     def new_spool(self) -> Spool:
         return Spool(self.limits.message_bytes, self.context.spool_budget)
@@ -42,7 +54,7 @@ class Frontend:
         envelope: Envelope,
         *,
         reference: str = "",
-        can_hold: bool = False,
+        can_quarantine: bool = False,
         policy: Policy | None = None,
         edit: bool = False,
         own_fields: Sequence[HeaderField] = (),
@@ -53,15 +65,44 @@ class Frontend:
         scanner = self.context.scanner
         if policy and policy is not scanner.policy:
             scanner = scanner._replace(policy=policy)
-        route = Route(self.listener.kind, self.listener.can_refuse, can_hold)
+        listener, config = self.listener, self.context.config
+        # Mail can be held only if it is whole, and there is somebody to release it to.
+        can_hold = (
+            config.has_quarantine
+            and listener.can_hold
+            and bool(envelope.recipients)
+            and not spool.too_large
+        )
+        route = Route(listener.kind, listener.can_refuse, can_quarantine, can_hold)
         job = ScanJob(self.context, scanner, spool, envelope, route, reference, edit, own_fields)
         return self.context.scheduler.run(job.run, spool.is_large)
+
+    def check_rate(self, envelope: Envelope) -> str:
+        """Count a login's recipients. Past the limit, return the reply that defers them."""
+        limit = self.policy.recipients_per_hour
+        if not limit or not envelope.login or self.policy.trial:
+            return ""
+        login, count = fold_user(envelope.login), len(envelope.recipients)
+        recorder = self.context.recorder
+        elsewhere = recorder.sent_mail.recipients_elsewhere(login) if recorder else 0
+        if self.context.counters.recipients.take(login, count, limit - elsewhere):
+            if recorder:
+                recorder.count_outgoing(new_reference(), login, count)
+            return ""
+        detail = f"{limit} recipients an hour"
+        reference = self.record_unscanned(envelope, Undelivered.TEMPFAIL, Reason.RATE, detail)
+        return (
+            f"451 4.7.1 This account may send to {detail}, try again later (reference {reference})"
+        )
 
     def record(self, verdict: Verdict, delivery: Delivery | None = None) -> None:
         """Count the verdict, log it and add it to the history."""
         if delivery:
             verdict = verdict._replace(delivery=delivery)
         self.meters.count(verdict)
+        for finding in verdict.findings:
+            if finding.name not in SCORE_PARTS:
+                self.context.counters.findings.add(finding.name)
         if self.context.recorder:
             self.context.recorder.record(verdict)
         self.context.log.write("message", message_fields(verdict))

@@ -45,7 +45,7 @@ class MonitorConnection(Connection):
             from postsift.telemetry.exposition import render  # slow to import
 
             model, spool_bytes = context.scanner.model, context.spool_budget.used_bytes
-            body = render(context.metrics, context.config, model, spool_bytes)
+            body = render(context.counters, context.config, model, spool_bytes)
             return _response(HTTPStatus.OK, body, _EXPOSITION)
         if path == b"/readyz" and context.stopping:
             return _response(HTTPStatus.SERVICE_UNAVAILABLE)

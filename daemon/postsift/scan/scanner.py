@@ -2,29 +2,32 @@
 
 Every front end and every command gets its verdicts from `Scanner.scan`."""
 
-import math
 import time
-from collections.abc import Coroutine, Iterable, Sequence
-from types import CoroutineType
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import filterlib
 from filterlib import Feature
+from postsift import release_token
 from postsift.config import Config
 from postsift.envelope import Envelope
 from postsift.faults import locate
 from postsift.policy import Policy
-from postsift.scan.checks import CHECKS, Check, Waiting
+from postsift.scan.actions import add_up, choose_action
+from postsift.scan.checks import CHECKS, Check
 from postsift.scan.mail import Mail, Route
-from postsift.store import corrections
-from postsift.store.sent import SentMail
+from postsift.scan.report_address import Report, find_report
+from postsift.store import corrections, list_entries
+from postsift.store.recorder import retention
+from postsift.store.sent_mail import SentMail
 from postsift.verdict import NEVER, Action, Finding, Reason, Verdict, new_reference
 
-# The asynchronous checks share this deadline. A check that misses it gives no findings.
-MAX_WAIT_SECONDS = 10.0
+if TYPE_CHECKING:
+    from postsift.scan.lookups import Dns, Question
+    from postsift.senders.verification import Verified
 
-_NO_ENVELOPE = Envelope()
-_ANY_ROUTE = Route()
+_NO_ENVELOPE = Envelope(has_own_received=True)
+_ANY_ROUTE = Route(can_hold=False)
 
 
 class Scan(NamedTuple):
@@ -34,6 +37,9 @@ class Scan(NamedTuple):
     model: filterlib.Model
     message: filterlib.Message | None  # None if the verdict was reached without reading it
     assessment: filterlib.Assessment | None  # None if the model did not decide the score
+    verified: "Verified | None" = None  # what postsift's own checks of the sender found
+    report: Report | None = None  # set if the message was sent to a report address
+    is_outgoing: bool = False  # worked out only for mail that is to be held
 
     def features(self) -> dict[str, Sequence[Feature]]:
         """Break each finding down into its features, under its label. They sum to the score."""
@@ -49,14 +55,25 @@ class Scanner(NamedTuple):
     model: filterlib.Model
     policy: Policy
     sent_mail: SentMail | None = None
+    dns: "Dns | None" = None
+    release_key: bytes = b""  # signs the mail that the quarantine sends
     checks: Sequence[Check] = CHECKS
 
     @classmethod
     def load(cls, config: Config) -> "Scanner":
         """The scanner that a daemon with these settings has. Raise InputError or StateError."""
         model = corrections.adapted(filterlib.load(config.model), config.state, config.policy)
-        sent_mail = SentMail(config.state) if config.state and config.reply_days else None
-        return cls(model, config.policy, sent_mail)
+        policy, sent_mail, dns = config.policy, None, None
+        if config.state:
+            policy = policy.with_entries(list_entries.read(config.state))
+            sent_mail = (
+                SentMail.load(config.state, retention(config)) if config.reply_days else None
+            )
+        if config.resolver:
+            from postsift.scan.lookups import Dns  # slow to import
+
+            dns = Dns(config.resolver)
+        return cls(model, policy, sent_mail, dns)
 
     def scan(
         self,
@@ -65,121 +82,103 @@ class Scanner(NamedTuple):
         route: Route = _ANY_ROUTE,
         reference: str = "",
         over_limit: str = "",
-    ) -> Scan | Coroutine[Any, Any, Scan]:
-        """Return the result, or a coroutine that gives it if some check has to wait.
+    ) -> "Scan | PendingScan":
+        """Return the result, or a scan that has to wait for DNS first.
 
         This is safe in any thread. A check that fails gives an unscanned verdict, not an error."""
         mail = Mail(raw, envelope, self.model, self.policy, self.sent_mail, over_limit)
-        scanning = _Scanning(mail, route, reference or new_reference())
-        if envelope.login and not self.policy.scan_authenticated:
-            return scanning.unscored(Action.SKIP, Reason.AUTHENTICATED)
-        try:
-            waiting = scanning.run(self.checks)
-            return scanning.wait_for(waiting) if waiting else scanning.decide()
-        except Exception as error:
-            return scanning.unscored(Action.UNSCANNED, Reason.ERROR, locate(error))
+        return PendingScan(self, mail, route, reference or new_reference()).begin()
 
     def scan_blocking(self, raw: bytes, envelope: Envelope = _NO_ENVELOPE) -> Scan:
         """Scan for a command, which has no event loop of its own."""
-        if isinstance(result := self.scan(raw, envelope), Scan):
+        route = Route(can_hold=self.policy.has_hold_at)
+        if isinstance(result := self.scan(raw, envelope, route), Scan):
             return result
         import asyncio  # slow to import
 
-        return asyncio.run(result)
+        asyncio.run(result.look_up())
+        return result.finish(raw)
 
 
-class _Scanning:
-    """One scan in progress."""
+class PendingScan:
+    """One scan in progress. While it waits for DNS, it does not hold the message's bytes."""
 
-    def __init__(self, mail: Mail, route: Route, reference: str) -> None:
-        self._mail, self._route, self._reference = mail, route, reference
+    def __init__(self, scanner: Scanner, mail: Mail, route: Route, reference: str) -> None:
+        self._scanner, self._mail, self._route, self._reference = scanner, mail, route, reference
         self._started = time.perf_counter()
-        self._findings: list[Finding] = []
-        self._reason, self._detail = Reason.SCORE, ""
+        self._questions: Sequence[Question] = ()
+        self._report: Report | None = None
+        self._fault = ""
 
-    def run(self, checks: Sequence[Check]) -> list[Waiting]:
-        """Run the checks until one gives a final finding. Return the asynchronous ones to await."""
-        waiting: list[Waiting] = []
+    def begin(self) -> "Scan | PendingScan":
+        scanner, mail = self._scanner, self._mail
         try:
-            for check in checks:
-                if not (found := check(self._mail)):
-                    continue
-                if isinstance(found, CoroutineType):
-                    waiting.append(found)
-                elif self._add(found):  # type: ignore[arg-type]
-                    _discard(waiting)
-                    return []
-        except Exception:
-            _discard(waiting)
-            raise
-        return waiting
-
-    def _add(self, found: Iterable[Finding]) -> bool:
-        """Add findings, and return whether one was final. It replaces all that have points."""
-        for finding in found:
-            if finding.reason:
-                self._reason, self._detail = finding.reason, finding.detail
-                self._findings = [*(note for note in self._findings if not note.points), finding]
-                return True
-            self._findings.append(finding)
-        return False
-
-    async def wait_for(self, waiting: Sequence[Waiting]) -> Scan:
-        import asyncio  # slow to import
-
-        tasks = [*map(asyncio.create_task, waiting)]
-        try:
-            await asyncio.wait(tasks, timeout=MAX_WAIT_SECONDS)
-            for found in [task.result() for task in tasks if task.done()]:
-                if self._add(found):
-                    break
-            return self.decide()
+            if scanner.release_key and release_token.is_valid(mail.raw, scanner.release_key):
+                return self._result(Action.SKIP, Reason.RELEASED)
+            if scanner.dns:
+                self._questions = scanner.dns.questions(mail)
         except Exception as error:
-            return self.unscored(Action.UNSCANNED, Reason.ERROR, locate(error))
-        finally:
-            for task in tasks:
-                task.cancel()
+            self._fault = locate(error)
+        if not self._questions:
+            return self.finish(mail.raw)
+        mail.raw = b""
+        return self
 
-    def decide(self) -> Scan:
-        findings, reason = self._findings, self._reason
-        score = sum([finding.points for finding in findings])
-        if not math.isfinite(score):
-            raise ArithmeticError("the score is not a number")
-        return self._result(self._action(reason, score), reason, self._detail, score, findings)
+    async def look_up(self) -> None:
+        """Wait for DNS, in the event loop. Then call `finish`, in any thread."""
+        assert self._scanner.dns
+        try:
+            await self._scanner.dns.ask(self._questions)
+        except Exception as error:
+            self._fault = locate(error)
 
-    def _action(self, reason: Reason, score: float) -> Action:
-        policy, route = self._mail.policy, self._route
-        if route.can_refuse and not policy.trial and self._deserves_refusal(reason, score):
-            if not policy.quarantine:
-                return Action.REJECT
-            if route.can_hold:
-                return Action.QUARANTINE
-        return Action.TAG if score >= self._mail.thresholds.tag_at else Action.ACCEPT
+    def finish(self, raw: bytes) -> Scan:
+        """`raw` is the same message again."""
+        self._mail.raw = raw
+        if not self._fault:
+            try:
+                return self._decide()
+            except Exception as error:
+                self._fault = locate(error)
+        self._mail.verified = None
+        return self._result(Action.UNSCANNED, Reason.ERROR, self._fault)
 
-    def _deserves_refusal(self, reason: Reason, score: float) -> bool:
-        _, reject_at, refusable = self._mail.thresholds
-        if reason is Reason.DENIED:
-            return refusable
-        if not refusable or reject_at == NEVER:
-            return False
-        # Mail over a limit may be harmless, so it is refused only if `reject_at` is set.
-        if reason is Reason.LIMIT:
-            return True
-        return score - sum([max(f.points, 0) for f in self._findings if f.tag_only]) >= reject_at
+    def _decide(self) -> Scan:
+        mail = self._mail
+        self._report = find_report(mail)
+        if self._report and self._report.reporter:
+            return self._result(Action.SKIP, Reason.REPORT)
+        if mail.envelope.login and not mail.policy.scan_authenticated:
+            return self._result(Action.SKIP, Reason.AUTHENTICATED)
+        findings = self._run_checks()
+        final = findings[-1] if findings and findings[-1].reason else None
+        reason, detail = (final.reason, final.detail) if final else (None, "")
+        reason = reason or Reason.SCORE
+        score = add_up(findings, mail.thresholds.tag_at)
+        action = choose_action(reason, score, findings, mail.thresholds, mail.policy, self._route)
+        return self._result(action, reason, detail, score, findings)
 
-    def unscored(self, action: Action, reason: Reason, detail: str = "") -> Scan:
-        return self._result(action, reason, detail, None, ())
+    def _run_checks(self) -> list[Finding]:
+        """Stop at a final finding, which replaces all that have points."""
+        findings: list[Finding] = []
+        for check in self._scanner.checks:
+            for finding in check(self._mail):
+                if finding.reason:
+                    return [*(note for note in findings if not note.points), finding]
+                findings.append(finding)
+        return findings
 
     def _result(
         self,
         action: Action,
         reason: Reason,
-        detail: str,
-        score: float | None,
-        findings: Sequence[Finding],
+        detail: str = "",
+        score: float | None = None,
+        findings: Sequence[Finding] = (),
     ) -> Scan:
         mail = self._mail
-        message = mail.message_if_read
+        message, thresholds = mail.message_if_read, mail.thresholds
+        verified = mail.verified if mail.verification else None
         verdict = Verdict(
             id=self._reference,
             time=time.time(),
@@ -190,18 +189,14 @@ class _Scanning:
             detail=detail,
             score=score,
             findings=findings,
-            tag_at=mail.thresholds.tag_at,
-            reject_at=NEVER if score is None else mail.thresholds.reject_at,
+            tag_at=thresholds.tag_at,
+            reject_at=NEVER if score is None else thresholds.reject_at,
+            hold_at=NEVER if score is None else thresholds.hold_at,
             author=message.sender.address if message else "",
             model=mail.model.id,
             size=len(mail.raw),
             scan_seconds=time.perf_counter() - self._started,
         )
-        return Scan(
-            verdict, mail.model, message, mail.assessment if reason is Reason.SCORE else None
-        )
-
-
-def _discard(waiting: Sequence[Waiting]) -> None:
-    for coroutine in waiting:
-        coroutine.close()
+        is_outgoing = action is Action.HOLD and mail.is_outgoing
+        assessment = mail.assessment if reason is Reason.SCORE else None
+        return Scan(verdict, mail.model, message, assessment, verified, self._report, is_outgoing)

@@ -24,7 +24,6 @@ class PublicKey(NamedTuple):
     key: rsa.RSAPublicKey | ed25519.Ed25519PublicKey
     algorithm: bytes  # the `a=` of the signatures that it can verify
     is_weak: bool
-    is_testing: bool
     forbids_subdomains: bool
 
     def verifies(self, signature: bytes, digest: bytes) -> bool:
@@ -65,9 +64,11 @@ def _parse_key(record: str) -> PublicKey | None:
         or {b"*", b"email"}.isdisjoint(split_list(tags.get(b"s", b"*")))
     ):
         return None
+    # The flag "y", for testing, is ignored: many domains never remove it, and their mail would
+    # then fail DMARC.
     flags = split_list(tags.get(b"t", b""))
     is_weak = isinstance(key, rsa.RSAPublicKey) and key.key_size < MIN_RSA_BITS
-    return PublicKey(key, kind + b"-sha256", is_weak, b"y" in flags, b"s" in flags)
+    return PublicKey(key, kind + b"-sha256", is_weak, b"s" in flags)
 
 
 def _load_key(kind: bytes, data: bytes) -> rsa.RSAPublicKey | ed25519.Ed25519PublicKey:

@@ -19,6 +19,7 @@ import dns.rdatatype
 import dns.resolver
 
 from postsift.address import SocketAddress, parse_ip
+from postsift.senders import MAX_IN_FLIGHT
 from postsift.senders.answers import UNANSWERED, Answer, AnswerCache, Query
 from postsift.senders.domains import registered_domain
 from postsift.senders.transport import ResponseError, exchange
@@ -27,7 +28,6 @@ RESOLV_CONF = Path("/etc/resolv.conf")
 DNS_PORT = 53
 TIMEOUT_SECONDS = 2.0  # for each try
 TRIES = 2
-MAX_IN_FLIGHT = 256  # each query holds one file descriptor
 MAX_TTL_SECONDS = 3600
 MAX_NEGATIVE_TTL_SECONDS = 900
 FAILURE_TTL_SECONDS = 5

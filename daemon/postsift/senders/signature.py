@@ -73,7 +73,7 @@ class Signature:
         return len(header.named(name)) <= self.signed_names.count(name)
 
     def verify_message(self, header: SignedHeader, body: SignedBody, lookups: Lookups) -> str:
-        """The result, in the words of RFC 8601 section 2.7.1, or "none" for a key in test mode."""
+        """The result, in the words of RFC 8601 section 2.7.1."""
         if not self.key_query:
             return "permerror"
         result = self.verify_fields(header.select(self.signed_names), header, lookups)
@@ -97,8 +97,6 @@ class Signature:
         key = find_key(answer)
         if not key or key.algorithm != self.tags[b"a"]:
             return "permerror"
-        if key.is_testing:  # the mail must be treated as unsigned (section 3.6.1)
-            return "none"
         if key.forbids_subdomains and self._identity != self.tags[b"d"].lower():
             return "permerror"
         if key.is_weak:

@@ -107,4 +107,4 @@ class Verification:
             AuthResult("dkim", one.verify_message(self._header, body, self._lookups), one.domain)
             for one in self._signatures
         ]
-        return [one for one in results if one.result != "none"] or [AuthResult("dkim", "none")]
+        return results or [AuthResult("dkim", "none")]

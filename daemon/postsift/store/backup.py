@@ -15,12 +15,12 @@ from typing import IO
 
 from postsift.errors import UsageError
 from postsift.state import State
-from postsift.store import corrections, history, sent
+from postsift.store import corrections, history, kept, sent
 from postsift.store.copying import copy_database
 from postsift.store.database import Database
 from postsift.store.errors import DamageError, StateError
 
-DATABASES = (corrections.DATABASE, history.DATABASE, sent.DATABASE)
+DATABASES = (corrections.DATABASE, history.DATABASE, sent.DATABASE, kept.DATABASE)
 MAX_DATABASE_BYTES = 1024**4
 _SQLITE_START = b"SQLite format 3\0"
 
@@ -35,7 +35,7 @@ def _scratch_folder() -> Iterator[Path]:
 def write(state: State, output: IO[bytes], on_damage: Callable[[DamageError], None]) -> list[str]:
     """Return the names of the databases that were saved. Raise UsageError or OSError.
 
-    A damaged history or sent-mail database is passed to `on_damage` and left out, so that the
+    Any other damaged database is passed to `on_damage` and left out, so that the
     corrections are still saved."""
     present = []
     for database in DATABASES:

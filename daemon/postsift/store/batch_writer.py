@@ -15,7 +15,7 @@ from postsift.store.errors import StateError, UnavailableError
 from postsift.store.open_database import OpenDatabase
 from postsift.store.sql import Sql, transaction
 
-MAX_QUEUED_ROWS = 20_000  # if more are queued, the oldest are dropped
+MAX_QUEUED_ROWS = 20_000  # further rows are dropped
 MAX_BATCH_ROWS = 2000
 MAX_WAIT_SECONDS = 5  # for a lock, or for a server's answer
 EXPIRY_SECONDS = 10  # the interval between deletions of expired rows
@@ -34,6 +34,10 @@ class BatchTarget:
 
     def expire(self, db: Sql) -> None:
         raise NotImplementedError
+
+    def weight(self, row: Any) -> int:
+        """How many ordinary rows this one counts as in the queue."""
+        return 1
 
     def has(self, db: Sql, row: Any) -> bool:
         """Whether the row was stored. It may say False if appending a row twice does no harm."""
@@ -54,7 +58,9 @@ class BatchWriter:
         self._state, self._target, self._on_fault = state, target, on_fault
         self._file = OpenDatabase(target.database, state) if isinstance(state, Path) else None
         self._place = target.database.at(state)
-        self._waiting: deque[object] = deque(maxlen=MAX_QUEUED_ROWS)
+        self._waiting: deque[object] = deque()
+        self._queued = self._dropped = 0
+        self._lock = threading.Lock()
         self._batch: list[object] = []  # kept while the database is unavailable
         self._next_expiry = 0.0
         self._has_work, self._closing = threading.Event(), threading.Event()
@@ -63,7 +69,13 @@ class BatchWriter:
         self._thread.start()
 
     def add(self, row: object) -> None:
-        self._waiting.append(row)
+        weight = self._target.weight(row)
+        with self._lock:
+            if self._queued + weight > MAX_QUEUED_ROWS:
+                self._dropped += 1
+                return
+            self._queued += weight
+            self._waiting.append(row)
         if not self._has_work.is_set():
             self._has_work.set()
 
@@ -101,7 +113,7 @@ class BatchWriter:
             fault = StateError(f"cannot write {self._place}: {locate(error)}")
         if not isinstance(fault, UnavailableError):
             self._batch.clear()
-            self._waiting.clear()
+            self._take(len(self._waiting))
         self._on_fault(fault)
         return False
 
@@ -114,7 +126,8 @@ class BatchWriter:
                 yield db
 
     def _write(self) -> None:
-        if len(self._waiting) == MAX_QUEUED_ROWS:
+        if self._dropped:
+            self._dropped = 0
             self._on_fault(StateError(f"{self._place} is written too slowly: rows were lost"))
         if self._file:
             if replaced := self._file.reopen_if_replaced():
@@ -136,10 +149,16 @@ class BatchWriter:
             if self._batch:
                 self._append_batch(db)
             for _ in range(0, len(self._waiting), MAX_BATCH_ROWS):
-                count = min(len(self._waiting), MAX_BATCH_ROWS)
-                self._batch = [self._waiting.popleft() for _ in range(count)]
+                self._batch = self._take(min(len(self._waiting), MAX_BATCH_ROWS))
                 self._append_batch(db)
             self._target.refresh(db)
+
+    def _take(self, count: int) -> list[object]:
+        rows = [self._waiting.popleft() for _ in range(count)]
+        weight = sum(map(self._target.weight, rows))
+        with self._lock:
+            self._queued -= weight
+        return rows
 
     def _append_batch(self, db: Sql) -> None:
         with transaction(db):

@@ -14,8 +14,8 @@ import filterlib
 from filterlib.learning import fit
 from postsift.envelope import mailbox_names
 from postsift.policy import Policy
-from postsift.store import content
 from postsift.state import State
+from postsift.store import content
 from postsift.store.database import Database
 from postsift.store.errors import DamageError
 from postsift.store.sql import DAY_SECONDS, Sql, transaction
@@ -50,7 +50,7 @@ _VERSION_2 = (
         ) AS successor FROM journal""",
     "CREATE VIEW in_force AS SELECT * FROM entries WHERE label != 'forget' AND successor IS NULL",
 )
-# These two tables are in this database so that one check for changes covers all that a daemon loads.
+# These tables are in this database so that one check for changes covers all that a daemon loads.
 _VERSION_3 = (
     """CREATE TABLE list_entries (
         entry TEXT NOT NULL, recipient TEXT NOT NULL, allowed INTEGER NOT NULL,
@@ -106,11 +106,15 @@ def fold_user(user: str) -> str:
 
 
 def learn(
-    state: State, submitted: Sequence[Submission], label: Label, reporter: Reporter
+    state: State,
+    submitted: Sequence[Submission],
+    label: Label,
+    reporter: Reporter,
+    wait_seconds: float = 60,
 ) -> LearnResult:
     """Store the corrections in one transaction. If this raises StateError, none is stored."""
     changed = 0
-    with DATABASE.opened(state) as db, transaction(db):
+    with DATABASE.opened(state, wait_seconds) as db, transaction(db):
         for digest, stored, flagged in submitted:
             if _changes_anything(db, digest, label, reporter):
                 mistake = flagged != (label is Label.SPAM)
@@ -126,9 +130,7 @@ def learn(
         return LearnResult(changed, _evict(db) if changed else 0)
 
 
-def _changes_anything(
-    db: Sql, digest: bytes, label: Label, reporter: Reporter
-) -> bool:
+def _changes_anything(db: Sql, digest: bytes, label: Label, reporter: Reporter) -> bool:
     """Whether a new entry would differ from those that it replaces."""
     replaced = db.execute(
         """SELECT label, personal FROM in_force

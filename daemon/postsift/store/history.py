@@ -14,8 +14,8 @@ from postsift.envelope import Envelope, mailbox_keys
 from postsift.state import State
 from postsift.store import history_schema
 from postsift.store.database import Database
-from postsift.store.sql import Sql, insert, transaction_for_reading
 from postsift.store.history_schema import address_key, domain_keys, relay_id
+from postsift.store.sql import Sql, insert, transaction_for_reading
 from postsift.terminal import printable
 from postsift.verdict import NEVER, Action, Delivery, Finding, Reason, Undelivered, Verdict
 
@@ -114,7 +114,12 @@ def _verdict(row: Row) -> Verdict:
         time=row.time,
         frontend=row.frontend,
         envelope=Envelope(
-parse_ip(row.client), row.sender, recipients, login=row.login or '', queue_id=row.queue_id),
+            parse_ip(row.client),
+            row.sender,
+            recipients,
+            login=row.login or "",
+            queue_id=row.queue_id,
+        ),
         action=Action(row.action),
         reason=Reason(row.reason),
         detail=row.detail,
@@ -124,13 +129,22 @@ parse_ip(row.client), row.sender, recipients, login=row.login or '', queue_id=ro
         reject_at=NEVER if row.reject_at is None else row.reject_at,
         hold_at=NEVER if row.hold_at is None else row.hold_at,
         author=row.author,
-        subject=row.subject or '',
+        subject=row.subject or "",
         model=row.model,
         delivery=Delivery(_OUTCOMES[row.outcome], row.reply),
         evidence=[
             Feature(name, weight, False) for name, weight in json.loads(row.evidence or "[]")
         ],
     )
+
+
+def as_text(verdict: Verdict) -> str:
+    """A verdict's row as JSON, for a copy that is kept outside the history."""
+    return _as_json(_row(verdict)._asdict())
+
+
+def from_text(text: str) -> Verdict:
+    return _verdict(Row(*map(json.loads(text).get, Row._fields)))
 
 
 def append(db: Sql, verdicts: Sequence[Verdict]) -> None:
@@ -142,6 +156,12 @@ def expire(db: Sql, before: float) -> None:
     db.execute("DELETE FROM messages WHERE time < ?", [before])
     while db.is_larger_than(MAX_BYTES) and drop_oldest(db, _EXPIRY_ROWS):
         pass
+
+
+def expire_subjects(db: Sql, before: float) -> None:
+    db.execute(
+        "UPDATE messages SET subject = NULL WHERE subject IS NOT NULL AND time < ?", [before]
+    )
 
 
 def drop_oldest(db: Sql, count: int) -> int:

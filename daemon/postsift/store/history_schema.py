@@ -135,6 +135,7 @@ _VERSION_3 = (
     "ALTER TABLE messages ADD COLUMN login TEXT",
     "ALTER TABLE messages ADD COLUMN hold_at DOUBLE PRECISION",
     "ALTER TABLE messages ADD COLUMN subject TEXT",
+    "CREATE INDEX messages_with_subject ON messages (time) WHERE subject IS NOT NULL",
 )
 
 MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)

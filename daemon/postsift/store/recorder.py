@@ -10,8 +10,8 @@ from postsift.config.schema import Config
 from postsift.envelope import is_domain, split_mailbox
 from postsift.headers import is_automatic
 from postsift.state import State
-from postsift.store import history, sent
-from postsift.store.batch_writer import MAX_WAIT_SECONDS, BatchTarget, BatchWriter
+from postsift.store import history, kept, sent
+from postsift.store.batch_writer import MAX_QUEUED_ROWS, MAX_WAIT_SECONDS, BatchTarget, BatchWriter
 from postsift.store.errors import StateError
 from postsift.store.sent_mail import HOUR_SECONDS, Retention, SentMail
 from postsift.store.sql import DAY_SECONDS, Sql
@@ -22,6 +22,7 @@ MIN_EVIDENCE_INTERVAL_SECONDS = 0.1
 MAX_EVIDENCE = 8
 MAX_START_SECONDS = 0.1  # that a new worker waits for the record of sent mail
 TRIM_SECONDS = 600
+MAX_QUEUED_COPY_BYTES = 32 * 1024 * 1024
 
 _REFUSALS = (Action.REJECT, Action.QUARANTINE)
 
@@ -36,13 +37,17 @@ class _History(BatchTarget):
         self._config = config
 
     def append(self, db: Sql, rows: Sequence[Verdict]) -> None:
+        if not self._config().subject_days:
+            rows = [row._replace(subject="") if row.subject else row for row in rows]
         history.append(db, rows)
 
     def has(self, db: Sql, row: Verdict) -> bool:
         return history.has(db, row)
 
     def expire(self, db: Sql) -> None:
-        history.expire(db, time.time() - self._config().history_days * DAY_SECONDS)
+        config = self._config()
+        history.expire(db, time.time() - config.history_days * DAY_SECONDS)
+        history.expire_subjects(db, time.time() - config.subject_days * DAY_SECONDS)
 
 
 class _Sent(BatchTarget):
@@ -62,8 +67,8 @@ class _Sent(BatchTarget):
     def expire(self, db: Sql) -> None:
         reply_days, known_days = self._sent_mail.retention
         days = reply_days, known_days, known_days, HOUR_SECONDS / DAY_SECONDS
-        for table, kept in zip(sent.TABLES, days, strict=True):
-            sent.expire(db, table, time.time() - kept * DAY_SECONDS)
+        for table, span in zip(sent.TABLES, days, strict=True):
+            sent.expire(db, table, time.time() - span * DAY_SECONDS)
         if time.monotonic() >= self._next_trim:
             self._next_trim = time.monotonic() + TRIM_SECONDS
             for table in sent.TABLES:
@@ -74,6 +79,44 @@ class _Sent(BatchTarget):
 
     def forget(self) -> None:
         self._sent_mail.forget()
+
+
+class _Copies(BatchTarget):
+    """Writes copies of mail, and deletes all kept mail that has expired."""
+
+    database = kept.DATABASE
+    gather_seconds = 0.2
+    idle_seconds = 2
+
+    def __init__(self, config: Callable[[], Config]) -> None:
+        self._config = config
+
+    def weight(self, row: kept.NewMessage) -> int:
+        return 1 + row.size * MAX_QUEUED_ROWS // MAX_QUEUED_COPY_BYTES
+
+    def append(self, db: Sql, rows: Sequence[kept.NewMessage]) -> None:
+        for row in rows:
+            kept.add(db, row)
+        kept.trim_copies(db, self._config().limits.copies_bytes)
+
+    def has(self, db: Sql, row: kept.NewMessage) -> bool:
+        return kept.get(db, row.verdict.id) is not None
+
+    def expire(self, db: Sql) -> None:
+        config = self._config()
+        for kind in kept.Kind:
+            # A daemon without a quarantine does not know how long its site wants mail held.
+            if kind is not kept.Kind.HELD or config.has_quarantine:
+                kept.expire(db, kind, time.time() - days_kept(config, kind) * DAY_SECONDS)
+        kept.trim_copies(db, config.limits.copies_bytes)
+
+
+def days_kept(config: Config, kind: kept.Kind) -> float:
+    return {
+        kept.Kind.HELD: config.quarantine_days,
+        kept.Kind.FLAGGED: config.flagged_days,
+        kept.Kind.ACCEPTED: config.accepted_days,
+    }[kind]
 
 
 def retention(config: Config) -> Retention:
@@ -96,11 +139,12 @@ class Recorder:
         self.sent_mail = SentMail(retention(config()), daemon)
         self._history_writer = BatchWriter(state, _History(config), on_fault)
         self._sent_writer = BatchWriter(state, _Sent(self.sent_mail, state), on_fault)
+        self._copy_writer = BatchWriter(state, _Copies(config), on_fault)
         self._sent_writer.has_started.wait(MAX_START_SECONDS)
         self._next_evidence = 0.0
 
     def close(self) -> None:
-        writers = self._history_writer, self._sent_writer
+        writers = self._history_writer, self._sent_writer, self._copy_writer
         for writer in writers:
             writer.stop()
         end = time.monotonic() + 2 * MAX_WAIT_SECONDS
@@ -110,6 +154,9 @@ class Recorder:
     def record(self, verdict: Verdict) -> None:
         if self._config().history_days:
             self._history_writer.add(verdict)
+
+    def keep_copy(self, copy: kept.NewMessage) -> None:
+        self._copy_writer.add(copy)
 
     def count_outgoing(self, reference: str, login: str, recipients: int) -> None:
         """Tell other daemons, and this one after a restart, that a login has sent mail."""

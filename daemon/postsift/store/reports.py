@@ -19,6 +19,7 @@ _USUAL_PREFIX = re.compile(
     r"[\[{*【]{1,5} ?(?:spam|junk|垃圾邮件)\?? ?[\]}*】]{1,5}", re.IGNORECASE
 )
 _SPAM_FLAG = Field(rb"x-spam-flag")
+_RESENT = Field(rb"resent-from")
 _ADVICE = "report the original, or forward it as an attachment (.eml)"
 
 
@@ -41,6 +42,17 @@ class ReportReader:
     def read(self, raw: bytes) -> list[Submission]:
         """Raise InputError, with the reason, if the report cannot be learned."""
         return [*map(self._submission, self._reported(raw, MAX_FORWARD_DEPTH))]
+
+    def read_forward(self, raw: bytes) -> list[Submission]:
+        """Read mail to the report address. The user's own note is never what is reported."""
+        attached, _ = split_forward(raw)
+        if attached:
+            found = [m for inner in attached for m in self._reported(inner, MAX_FORWARD_DEPTH - 1)]
+            return [*map(self._submission, found)]
+        if _RESENT.values(raw, 1):  # It was redirected, and is still the original.
+            return self.read(raw)
+        _refuse_forward(filterlib.read(raw))
+        raise InputError("no message is attached to it; forward the original as an attachment")
 
     def _reported(self, raw: bytes, depth_left: int) -> Iterator[Message]:
         """Learning a forward would blame the person who sent it, so take what they attached."""

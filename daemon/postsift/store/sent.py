@@ -89,12 +89,16 @@ def append(db: Sql, table: SentTable, rows: Sequence[tuple[object, ...]]) -> Non
     """Insert rows, inside a transaction. A row that is stored already only gets the new time."""
     now = max(time.time(), max(latest_times(db)) + _TICK_SECONDS)
     renew = f"ON CONFLICT ({table.columns[0]}) DO UPDATE SET time = excluded.time"
-    insert(db, table.name, (*table.columns, "time"), [(*r, now) for r in dict.fromkeys(rows)], renew)
+    insert(
+        db, table.name, (*table.columns, "time"), [(*r, now) for r in dict.fromkeys(rows)], renew
+    )
 
 
 def since(db: Sql, table: SentTable, after: float, until: float) -> list[Any]:
     """The rows that were written in that span, each with its time last."""
-    query = f"SELECT {', '.join(table.columns)}, time FROM {table.name} WHERE time > ? AND time <= ?"
+    query = (
+        f"SELECT {', '.join(table.columns)}, time FROM {table.name} WHERE time > ? AND time <= ?"
+    )
     return db.execute(query, [after, until]).fetchall()
 
 

@@ -152,8 +152,12 @@ class SentMail:
         return any(self._copy.traces.has(one, self.retention.reply_days) for one in hashes)
 
     def is_correspondent(self, address: str) -> bool:
-        days = self.retention.correspondent_days
-        return self._copy.correspondents.has(sent.address_hash(address), days)
+        copy, days = self._copy, self.retention.correspondent_days
+        return bool(copy.latest[1]) and copy.correspondents.has(sent.address_hash(address), days)
+
+    @property
+    def has_domains(self) -> bool:
+        return self._copy.domains is not None
 
     def imitated_domain(self, domain: str) -> str:
         """The correspondents' domain that `domain` looks like, or ""."""

@@ -83,6 +83,11 @@ def marks(values: Sequence[object]) -> str:
     return ",".join("?" * len(values))
 
 
+def escaped_for_like(text: str) -> str:
+    """Make `text` stand for itself in a pattern of `LIKE ? ESCAPE '!'`."""
+    return text.replace("!", "!!").replace("%", "!%").replace("_", "!_")
+
+
 def insert(
     db: Sql,
     table: str,

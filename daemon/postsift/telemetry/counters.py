@@ -4,6 +4,7 @@ Each process writes only its own column, and a total is the sum of a row. No loc
 killed worker cannot leave one held."""
 
 import mmap
+import time
 from collections.abc import Hashable
 
 import numpy as np
@@ -55,6 +56,9 @@ class UsageCounters(SharedTable):
         self._count(key, -amount)
         return False
 
+    def add(self, key: Hashable) -> None:
+        self._count(key, 1)
+
     def release(self, key: Hashable, amount: int) -> None:
         self._count(key, -amount)
 
@@ -63,3 +67,36 @@ class UsageCounters(SharedTable):
         self.cells[first * self.columns + self.column] += amount
         self.cells[second * self.columns + self.column] += amount
         return rows
+
+
+class HourlyCounters(SharedTable):
+    """Counts the last hour's use of any key. It is a count-min sketch, like `UsageCounters`.
+
+    A key has a cell for each period of the hour. A cell holds its period's number along with the
+    count, so a stale one is known as such and nobody has to clear it."""
+
+    _PERIOD_SECONDS, _PERIODS = 600, 7  # A count is kept for 60 to 70 minutes.
+    _KEYS, _MAX_COUNT = 1 << 15, 1 << 24
+
+    def __init__(self, columns: int = 1) -> None:
+        super().__init__(2 * self._KEYS * self._PERIODS, columns)
+
+    def take(self, key: Hashable, amount: int, limit: int) -> bool:
+        """Add `amount` to the count if it stays within `limit`, and return whether it did."""
+        code, period = hash(key), int(time.time()) // self._PERIOD_SECONDS
+        slots = code % self._KEYS, self._KEYS + (code >> 32) % self._KEYS
+        self._add(slots, period, amount)
+        if min(self._sum(slot, period) for slot in slots) <= limit:
+            return True
+        self._add(slots, period, -amount)
+        return False
+
+    def _add(self, slots: tuple[int, int], period: int, amount: int) -> None:
+        for slot in slots:
+            index = self.index(slot * self._PERIODS + period % self._PERIODS)
+            self.cells[index] = max(self.cells[index], period * self._MAX_COUNT) + amount
+
+    def _sum(self, slot: int, period: int) -> float:
+        size, oldest = self._PERIODS * self.columns, (period - self._PERIODS + 1) * self._MAX_COUNT
+        cells = self.cells[slot * size : (slot + 1) * size]
+        return sum([cell % self._MAX_COUNT for cell in cells if cell >= oldest])

@@ -10,16 +10,30 @@ from prometheus_client.utils import floatToGoString
 
 import filterlib
 from postsift.config.schema import Config
-from postsift.telemetry.metrics import FAMILIES, NO_FRONTEND, Family, Fault, Metrics
+from postsift.symbols import Symbol
+from postsift.telemetry.counters import UsageCounters
+from postsift.telemetry.metrics import (
+    BACKGROUND_FAULTS,
+    FAMILIES,
+    NO_FRONTEND,
+    DaemonCounters,
+    Family,
+    Metrics,
+)
 
 
-def render(metrics: Metrics, config: Config, model: filterlib.Model, spool_bytes: float) -> bytes:
-    return generate_latest(_DaemonCollector(metrics, config, model, spool_bytes))
+def render(
+    counters: DaemonCounters, config: Config, model: filterlib.Model, spool_bytes: float
+) -> bytes:
+    return generate_latest(
+        _DaemonCollector(counters.metrics, counters.findings, config, model, spool_bytes)
+    )
 
 
 @dataclass
 class _DaemonCollector(Collector):
     metrics: Metrics
+    findings: UsageCounters
     config: Config
     model: filterlib.Model
     spool_bytes: float
@@ -35,7 +49,17 @@ class _DaemonCollector(Collector):
         )
         model.add_metric([self.model.id, self.model.recipe], 1)
         yield model
+        yield self._findings()
         yield from self._processes()
+
+    def _findings(self) -> Metric:
+        policy = self.config.policy
+        own = [one.name for one in policy.rules.rules] + [one.name for one in policy.dns_lists]
+        text = "Messages, by the checks and rules that matched them."
+        metric = CounterMetricFamily("postsift_findings", text, labels=["name"])
+        for name in dict.fromkeys(filter(None, [*Symbol.__members__, *own])):
+            metric.add_metric([name], self.findings.used(name))
+        return metric
 
     def _counted(self, name: str, family: Family) -> Metric:
         """Include all series of each configured front end, even at zero, so that rates work."""
@@ -45,7 +69,7 @@ class _DaemonCollector(Collector):
             for totals in self.metrics.totals(name)
             if "frontend" not in family.labels
             or totals[0][0] in kinds
-            or totals[0] == (NO_FRONTEND, Fault.STATE)
+            or (totals[0][0] == NO_FRONTEND and totals[0][1] in BACKGROUND_FAULTS)
         ]
         if family.type == "histogram":
             histogram = HistogramMetricFamily(

@@ -8,7 +8,7 @@ from itertools import accumulate, product
 from typing import Literal, NamedTuple
 
 from postsift.config.schema import ListenerKind
-from postsift.telemetry.counters import SharedTable, UsageCounters
+from postsift.telemetry.counters import HourlyCounters, SharedTable, UsageCounters
 from postsift.verdict import Action, Reason, Undelivered, Verdict
 
 _SCORES = (-10, -5, -2.5, 0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12.5, 15, 20, 30)
@@ -21,6 +21,9 @@ class Fault(StrEnum):
     RELAY = "relay"
     SPOOL = "spool"
     STATE = "state"
+    QUARANTINE = "quarantine"
+    DNS = "dns"
+    RATE = "rate"
     PROTOCOL = "protocol"
     TIMEOUT = "timeout"
     TLS = "tls"
@@ -37,11 +40,12 @@ class Family(NamedTuple):
     bounds: Sequence[float] = ()  # of a histogram's buckets
 
 
-# The `frontend` label for faults of the state folder that belong to no connection.
+# The `frontend` label for faults that belong to no connection, and the kinds that can have it.
 NO_FRONTEND = "none"
+BACKGROUND_FAULTS = (Fault.STATE, Fault.DNS)
 
-_ALL = {"frontend": [*ListenerKind]}
-_MAIL = {"frontend": [kind for kind in ListenerKind if kind is not ListenerKind.METRICS]}
+_ALL = {"frontend": [kind for kind in ListenerKind if kind is not ListenerKind.WEB]}
+_MAIL = {"frontend": [kind for kind in ListenerKind if kind.takes_mail]}
 _PROXIES = {"frontend": [ListenerKind.SMTP, ListenerKind.LMTP]}
 
 FAMILIES = {
@@ -51,7 +55,7 @@ FAMILIES = {
     "errors": Family(
         "counter",
         "Faults and refused connections.",
-        {"frontend": [*ListenerKind, NO_FRONTEND], "kind": [*Fault]},
+        {"frontend": [*_ALL["frontend"], NO_FRONTEND], "kind": [*Fault]},
     ),
     "log_lines_dropped": Family("counter", "Log lines that could not be written."),
     "open_connections": Family("gauge", "Open connections.", _ALL),
@@ -127,11 +131,15 @@ class DaemonCounters:
     def __init__(self, workers: int = 0) -> None:
         self.metrics = Metrics(1 + workers)
         self.usage = UsageCounters(1 + workers)
+        # By name. A reload may add rules, so these series cannot be allocated at start-up.
+        self.findings = UsageCounters(1 + workers)
+        self.recipients = HourlyCounters(1 + workers)  # by login
+        self.daemon_id = os.urandom(8).hex()
         self.enter(0)
 
     def enter(self, column: int) -> None:
         self.metrics.enter(column, os.getpid())
-        self.usage.column = column
+        self.usage.column = self.findings.column = self.recipients.column = column
 
     def release(self, column: int) -> None:
         """Zero the gauges and the resource usage of a dead worker."""
@@ -139,7 +147,12 @@ class DaemonCounters:
         self.usage.clear(column, slice(None))
 
 
-_FAULT_BY_REASON = {Reason.ERROR: Fault.SCAN, Reason.RELAY: Fault.RELAY, Reason.SPOOL: Fault.SPOOL}
+_FAULT_BY_REASON = {
+    Reason.ERROR: Fault.SCAN,
+    Reason.RELAY: Fault.RELAY,
+    Reason.SPOOL: Fault.SPOOL,
+    Reason.RATE: Fault.RATE,
+}
 
 
 class Meters:
@@ -162,6 +175,8 @@ class Meters:
             self.scan.observe(verdict.scan_seconds)
         if verdict.delivery.relay_seconds is not None:
             self.relay.observe(verdict.delivery.relay_seconds)
+        if verdict.action is Action.HOLD and verdict.delivery.error:
+            self.errors[Fault.QUARANTINE].add()
         if verdict.reason is Reason.SCORE and verdict.score is not None:
             self.score.observe(verdict.score)
         elif fault := _FAULT_BY_REASON.get(verdict.reason):

@@ -10,8 +10,8 @@ from pathlib import Path
 from postsift import config
 from postsift.cli import inputs
 from postsift.errors import UsageError
-from postsift.store import backup, database
 from postsift.state import State
+from postsift.store import backup, database
 from postsift.store.errors import DamageError
 from postsift.terminal import printable
 

@@ -23,9 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = config.load(args)
     scanner, envelope = Scanner.load(settings), inputs.envelope(settings, args.user)
-    mail = inputs.SavedMail(args.paths)
+    mail = inputs.SavedMail(args.paths, settings)
     for name, raw in mail:
-        verdict = scanner.scan_blocking(raw, envelope).verdict
+        verdict = scanner.scan_blocking(raw, mail.kept.get(name, envelope)).verdict
         line = json.dumps(record(name, verdict)) if args.json else summary(name, verdict)
         sys.stdout.write(line + "\n")
         if verdict.score is None:
@@ -41,6 +41,7 @@ def record(name: str, verdict: Verdict) -> dict[str, object]:
         "action": verdict.action,
         "reason": verdict.reason,
         "detail": verdict.detail,
+        "tests": verdict.tests.split(","),
         "unverified": verdict.unverified,
     }
 

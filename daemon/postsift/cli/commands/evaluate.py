@@ -1,6 +1,7 @@
 """`postsift evaluate`: error rates on labelled mail, advice on thresholds, and a report."""
 
 import argparse
+import dataclasses
 import json
 import os
 from collections.abc import Sequence
@@ -43,7 +44,11 @@ def run(args: argparse.Namespace) -> int:
     mail = inputs.LabelledMail(args)
     inputs.check_writable(args.report)
     # Replies get no credit here: credits expire, so the figures would change from day to day.
-    scanner = Scanner.load(settings)._replace(sent_mail=None)
+    scanner = Scanner.load(settings)._replace(sent_mail=None, dns=None)
+    # DNS has changed since saved mail arrived, so use the results that were recorded in it then.
+    if settings.resolver and not scanner.policy.verifier:
+        policy = dataclasses.replace(scanner.policy, verifier=settings.hostname.lower())
+        scanner = scanner._replace(policy=policy)
     other = scanner._replace(model=filterlib.load(args.against)) if args.against else None
     files = display.track(mail.files, len(mail.files), "Scoring")
     results = scoring.score_all(
@@ -51,15 +56,17 @@ def run(args: argparse.Namespace) -> int:
     )
     if not results:
         raise UsageError("no message could be scored")
-    model = scanner.model
-    sections = list(tables.sections(results, args.worst))
+    model, rules = scanner.model, [rule.name for rule in scanner.policy.rules.rules]
+    sections = list(tables.sections(results, args.worst, rules))
     ham, spam = scoring.scores(results, False), scoring.scores(results, True)
     about = f"Model {model.id} ({model.recipe}) on {len(ham):,} ham and {len(spam):,} spam."
     if mail.problems:
         about += f" Left out with an error: {len(mail.problems):,}."
     console = display.console()
     if args.json:
-        print(json.dumps({"model": model.id} | _figures(results) | {"left_out": mail.problems}))
+        print(
+            json.dumps({"model": model.id} | _figures(results, rules) | {"left_out": mail.problems})
+        )
     else:
         console.print(about + "\n")
         for title, headings, rows, note in sections:
@@ -75,7 +82,7 @@ def run(args: argparse.Namespace) -> int:
     return mail.exit_status
 
 
-def _figures(results: Sequence[scoring.Scored]) -> dict[str, object]:
+def _figures(results: Sequence[scoring.Scored], rules: Sequence[str]) -> dict[str, object]:
     ham, spam = scoring.scores(results, False), scoring.scores(results, True)
     return {
         "sets": {
@@ -89,6 +96,16 @@ def _figures(results: Sequence[scoring.Scored]) -> dict[str, object]:
         "advice": {
             item.setting: {"threshold": item.threshold, "ham_bound": item.ham.upper_bound()}
             for item in scoring.advise(ham, spam)
+        },
+        "rules": {
+            name: {
+                "ham": len(hits.ham),
+                "spam": len(hits.spam),
+                "ham_flagged": hits.ham_flagged,
+                "spam_caught": hits.spam_caught,
+                "ham_messages": [result.name for result in hits.ham],
+            }
+            for name, hits in scoring.rule_hits(results, rules).items()
         },
         "changed": [result.name for result in results if result.changed],
     }

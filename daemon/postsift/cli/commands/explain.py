@@ -37,9 +37,9 @@ def run(args: argparse.Namespace) -> int:
     settings = config.load(args)
     scanner, envelope = Scanner.load(settings), inputs.envelope(settings, args.user)
     console = display.console()
-    mail = inputs.SavedMail(args.paths)
+    mail = inputs.SavedMail(args.paths, settings)
     for name, raw in mail:
-        scan = scanner.scan_blocking(raw, envelope)
+        scan = scanner.scan_blocking(raw, mail.kept.get(name, envelope))
         verdict = scan.verdict
         if verdict.score is None:
             mail.report_problem(f"{name} could not be scanned: {verdict.detail}")

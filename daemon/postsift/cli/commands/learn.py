@@ -1,8 +1,6 @@
 """`postsift learn`: store corrections for this site's filter."""
 
 import argparse
-import os
-import pwd
 from collections.abc import Iterator
 from itertools import islice
 
@@ -44,13 +42,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = config.load(args)
     state = database.required(settings.state)
-    mail = inputs.SavedMail(args.paths)
+    mail = inputs.SavedMail(args.paths, settings)
     model = filterlib.load(settings.model)
     if args.user is not None and not fold_user(args.user):
         raise UsageError("--user is empty: name the user, or leave it out to teach the whole site")
-    reporter = Reporter(fold_user(args.user or _own_name()), personal=bool(args.user))
+    reporter = Reporter(fold_user(args.user or inputs.own_name()), personal=bool(args.user))
     reader = ReportReader(model, settings.policy, args.label, reporter, args.as_is)
-    prepared = _prepared(mail, reader)
+    # Kept mail is what the filter itself saw, and not somebody's forward of it.
+    as_is = ReportReader(model, settings.policy, args.label, reporter, as_is=True)
+    prepared = _prepared(mail, reader, as_is)
     seen = changed = dropped = 0
     try:
         while batch := list(islice(prepared, MAX_BATCH_MESSAGES)):
@@ -72,19 +72,14 @@ def run(args: argparse.Namespace) -> int:
     return mail.exit_status
 
 
-def _prepared(mail: inputs.SavedMail, reader: ReportReader) -> Iterator[Submission]:
+def _prepared(
+    mail: inputs.SavedMail, reader: ReportReader, as_is: ReportReader
+) -> Iterator[Submission]:
     for name, raw in mail:
         try:
-            yield from reader.read(raw)
+            yield from (as_is if name in mail.kept else reader).read(raw)
         except filterlib.InputError as error:
             mail.report_problem(f"{name} cannot be learned: {error}")
-
-
-def _own_name() -> str:
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:  # containers run under ids that have no name
-        return str(os.getuid())
 
 
 def _summary(label: Label, changed: int, unchanged: int, dropped: int) -> str:

@@ -4,7 +4,9 @@ import argparse
 import contextlib
 import resource
 import signal
+import socket
 import sys
+from collections.abc import Sequence
 from functools import partial
 from typing import TextIO, cast
 
@@ -12,7 +14,9 @@ from postsift import config
 from postsift.config import options, safety
 from postsift.process import tmpdir
 from postsift.process.supervisor import Supervisor
+from postsift.telemetry.log import Log
 from postsift.telemetry.log_writer import LogWriter
+from postsift.telemetry.metrics import DaemonCounters
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,13 +38,24 @@ def run(args: argparse.Namespace) -> int:
     try:
         # Send Python's own warnings and tracebacks through the log writer, which never blocks.
         with contextlib.redirect_stderr(cast(TextIO, writer)):
-            Supervisor(partial(read_settings, args), writer).run()
+            Supervisor(partial(read_settings, args), writer, _console_main).run()
     except Exception:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)  # printing the error may block for ever
         raise
     finally:
         writer.flush()
     return 0
+
+
+def _console_main(
+    settings: config.Config,
+    sockets: Sequence[socket.socket],
+    log: Log,
+    counters: DaemonCounters | None,
+) -> None:
+    from postsift.web import server  # Only the console's own process needs the web framework.
+
+    server.run(settings, sockets, log, counters)
 
 
 def read_settings(args: argparse.Namespace) -> config.Config:

@@ -15,14 +15,16 @@ from postsift.config.table import read_value
 from postsift.errors import UsageError
 from postsift.store import database, history
 from postsift.store.history import Search
+from postsift.symbols import Symbol
 from postsift.terminal import printable
-from postsift.verdict import NEVER, REPLY, UNVERIFIED, Reason, Verdict
+from postsift.verdict import NEVER, UNVERIFIED, Reason, Verdict
 
 _OUTCOMES = {
     "accept": "accepted",
     "tag": "passed on, tagged as spam",
     "reject": "refused by postsift",
     "quarantine": "held in the mail server's quarantine",
+    "hold": "held in the quarantine",
     "skip": "passed on untouched",
     "unscanned": "passed on, marked as unscanned",
     "tempfail": "deferred: the sender was told to try again",
@@ -93,6 +95,7 @@ def _record(verdict: Verdict) -> dict[str, object]:
         "frontend": verdict.frontend,
         "queue_id": envelope.queue_id,
         "client": format_ip(envelope.client),
+        "login": envelope.login,
         "sender": envelope.sender,
         "recipients": envelope.recipients,
         "outcome": verdict.outcome,
@@ -106,8 +109,9 @@ def _record(verdict: Verdict) -> dict[str, object]:
         "reject_at": None if verdict.reject_at == NEVER else verdict.reject_at,
         "model": verdict.model,
         "points": _parts(verdict),
-        "credit": sum((f.points for f in verdict.findings if f.name == REPLY), 0.0),
+        "credit": sum((f.points for f in verdict.findings if f.name == Symbol.REPLY.name), 0.0),
         "evidence": [(feature.name, feature.weight) for feature in verdict.evidence],
+        "tests": verdict.tests.split(","),
         "unverified": verdict.unverified,
         "rule": wording.rule(verdict),
     }
@@ -123,6 +127,7 @@ def _show(console: Console, verdict: Verdict) -> None:
         ("From", verdict.author),
         ("To", ", ".join(envelope.recipients)),
         ("Client", format_ip(envelope.client)),
+        ("Login", envelope.login),
         ("Queue id", envelope.queue_id),
         ("Next hop", verdict.delivery.reply),
         ("Seen by", f"{verdict.frontend}, model {verdict.model}"),

@@ -10,6 +10,7 @@ from postsift.protocols.milter.session import (
     ADD_HEADERS,
     CHANGE_HEADERS,
     CONTINUE,
+    DISCARD,
     QUARANTINE,
     MilterError,
     MilterSession,
@@ -18,7 +19,7 @@ from postsift.protocols.milter.session import (
     packet,
 )
 from postsift.protocols.scan_job import MarkedScan
-from postsift.scan.marking import refusal, removed_fields
+from postsift.scan.marking import NOT_HELD, refusal, removed_fields
 from postsift.telemetry.metrics import Fault
 from postsift.verdict import Action, Delivery, Reason, Undelivered
 
@@ -60,10 +61,12 @@ class MilterConnection(Connection):
                     message.envelope, Undelivered.TEMPFAIL, Reason.SPOOL, message.spool.failure
                 )
                 self._reply(own_reply("452 4.3.1 Insufficient storage, try again later"))
+            elif deferral := self.frontend.check_rate(message.envelope):
+                self._reply(own_reply(deferral))
             else:
-                can_hold = self._session.allows(QUARANTINE)
+                allowed = self._session.allows(QUARANTINE)
                 scan = self.frontend.scan(
-                    message.spool, message.envelope, can_hold=can_hold, policy=self._policy
+                    message.spool, message.envelope, can_quarantine=allowed, policy=self._policy
                 )
                 self.when_done(scan, partial(self._resume, message))
                 return
@@ -87,6 +90,10 @@ class MilterConnection(Connection):
 
     def _answer(self, message: Transaction, scan: MarkedScan) -> None:
         session, action = self._session, scan.verdict.action
+        if action is Action.HOLD:
+            self.frontend.record(scan.verdict)
+            self._reply(own_reply(NOT_HELD) if scan.verdict.delivery.error else DISCARD)
+            return
         if action is Action.REJECT:
             out = own_reply(refusal(scan.verdict))
         else:

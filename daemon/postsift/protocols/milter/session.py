@@ -9,7 +9,7 @@ from postsift.address import IP, parse_ip
 from postsift.envelope import Envelope, Trust
 from postsift.headers import Field
 from postsift.protocols.spool import Spool
-from postsift.scan.marking import Marks
+from postsift.scan.marking import RESULTS_NAME, Marks
 
 VERSION = 6
 OLDEST_VERSION = 2
@@ -50,6 +50,7 @@ def packet(letter: bytes, data: bytes = b"") -> bytes:
 
 
 CONTINUE = packet(b"c")
+DISCARD = packet(b"d")  # The MTA tells its client that it has taken the message.
 
 
 def own_reply(text: str) -> bytes:
@@ -246,6 +247,7 @@ class MilterSession:
         if self.allows(CHANGE_HEADERS):
             if marks.removed:
                 out += self._removals(message.forged)
+            out += [self._header(b"m", n, RESULTS_NAME, b"") for n in marks.forged_results[::-1]]
             if marks.subject is not None:
                 out.append(self._header(b"m", 1, b"Subject", marks.subject))
         if self.allows(ADD_HEADERS):

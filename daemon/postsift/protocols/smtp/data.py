@@ -8,7 +8,7 @@ _END = b"\r\n.\r\n"  # nothing else ends a message (RFC 5321 section 4.1.1.4)
 _CR, _LF = b"\r\n"
 
 
-def _with_crlf_only(data: bytes) -> bytes:
+def with_crlf_only(data: bytes) -> bytes:
     """Make each bare CR or LF a CRLF (RFC 5321 section 2.3.8).
 
     A next hop might treat a bare CR or LF as a line end. After conversion to CRLF, a following dot
@@ -42,7 +42,7 @@ class DataDecoder:
         if has_dot:
             data = data.replace(b"\r\n.", b"\r\n")
         skip, self._skip = self._skip, 0
-        return _with_crlf_only(data)[skip:]
+        return with_crlf_only(data)[skip:]
 
 
 def stuffed(chunks: Iterable[bytes]) -> Iterator[bytes]:

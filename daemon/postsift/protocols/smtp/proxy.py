@@ -1,6 +1,7 @@
 """Relay an SMTP or LMTP session to the next hop command by command, and scan each message.
 
-There is no queue: the final dot gets a 250 only after the next hop has replied 250."""
+There is no queue: the final dot gets a 250 only after the next hop has replied 250, or the
+message is on disk in the quarantine."""
 
 import contextlib
 import re
@@ -26,7 +27,7 @@ from postsift.protocols.smtp.reply import RelayError, Reply
 from postsift.protocols.smtp.session import Session
 from postsift.protocols.smtp.tls import Tls
 from postsift.protocols.spool import Spool
-from postsift.scan.marking import HeaderField, refusal
+from postsift.scan.marking import NOT_HELD, HeaderField, refusal
 from postsift.telemetry.metrics import Fault
 from postsift.verdict import Action, Delivery, Reason, Undelivered, Verdict, new_reference
 
@@ -89,6 +90,7 @@ class SmtpProxy(Session):
             login=client.login,
             trust=self.listener.trust,
             queue_id=known(forwarded, "IDENT"),
+            has_own_received=self.listener.has_own_received,
         )
 
     @property
@@ -366,7 +368,7 @@ class SmtpProxy(Session):
                 envelope, Undelivered.TEMPFAIL, Reason.SPOOL, spool.failure
             )
             reply = "452 4.3.1 Insufficient storage, try again later"
-        else:
+        elif not (reply := self.frontend.check_rate(envelope)):
             reference = new_reference()
             scan = await self.frontend.scan(
                 spool,
@@ -375,11 +377,11 @@ class SmtpProxy(Session):
                 edit=True,
                 own_fields=self._received_fields(reference),
             )
-            if scan.verdict.action is not Action.REJECT:
+            if scan.verdict.action not in (Action.REJECT, Action.HOLD):
                 await self._deliver(spool, scan.verdict, replies_due)
                 return
             self.frontend.record(scan.verdict)
-            reply = refusal(scan.verdict)
+            reply = _own_reply(scan.verdict)
         await self._reset_hop()
         for _ in range(replies_due):
             await self.push(reply)
@@ -417,6 +419,13 @@ class SmtpProxy(Session):
             self.frontend.record(verdict, _delivery(replies, failure, time.perf_counter() - start))
         for _ in range(replies_due):
             await self.push(bytes(_UNAVAILABLE if failure else replies[-1]))
+
+
+def _own_reply(verdict: Verdict) -> str:
+    """The reply to a message that is not passed on."""
+    if verdict.action is Action.REJECT:
+        return refusal(verdict)
+    return NOT_HELD if verdict.delivery.error else f"250 2.0.0 Ok: queued as {verdict.id}"
 
 
 def _delivery(replies: list[Reply], failure: str, seconds: float) -> Delivery:

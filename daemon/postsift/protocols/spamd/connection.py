@@ -7,10 +7,11 @@ from postsift.envelope import Envelope
 from postsift.faults import locate
 from postsift.protocols.connection import Connection
 from postsift.protocols.frontend import Frontend
+from postsift.protocols.learning import Learned
 from postsift.protocols.scan_job import MarkedScan
 from postsift.protocols.spamd import response
 from postsift.protocols.spamd.request import Request, RequestError, Status
-from postsift.protocols.spamd.tell import Tell, TellResult
+from postsift.protocols.spamd.tell import Tell
 from postsift.telemetry.metrics import Fault
 from postsift.verdict import Reason, Undelivered, new_reference
 
@@ -81,9 +82,8 @@ class SpamdConnection(Connection):
             self.fail(fault, error, response.error(error.status, str(error)))
             return
 
-        def answer(result: TellResult) -> None:
-            tell.record(result)
-            self.send_and_close(iter([result.reply]))
+        def answer(result: Learned) -> None:
+            self.send_and_close(iter([tell.answer(result)]))
 
         thread = self.frontend.context.corrections_thread
         self.when_done(self.loop.run_in_executor(thread, tell.store), answer)

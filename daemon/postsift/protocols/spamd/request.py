@@ -83,8 +83,9 @@ class Request:
         if is_exim and (match := _EXIM_PREAMBLE.match(self.spool.peek(MAX_PREAMBLE_BYTES))):
             sender, recipients = (text.decode(errors="replace") for text in match.groups(b""))
             # Exim adds its own Authentication-Results only after it has asked us.
-            return Envelope(sender=sender, recipients=recipients.split(", "), trust=Trust.NONE)
-        return Envelope(recipients=[self.user] if self.user else (), trust=trust)
+            return Envelope(sender=sender, recipients=recipients.split(", "), has_own_received=True)
+        users = [self.user] if self.user else []
+        return Envelope(recipients=users, trust=trust, has_own_received=True)
 
     def _feed_head(self, data: bytes) -> bytes:
         """Return what follows the head."""

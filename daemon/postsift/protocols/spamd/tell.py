@@ -2,29 +2,18 @@
 
 import stat
 from pathlib import Path
-from typing import NamedTuple
 
-import filterlib
 from postsift.address import IP, LOOPBACK, within
 from postsift.config.schema import Listener
 from postsift.protocols.frontend import Frontend
+from postsift.protocols.learning import Learned, log_report, store_report
 from postsift.protocols.spamd import response
 from postsift.protocols.spamd.request import Request, RequestError, Status
-from postsift.store import corrections
 from postsift.store.corrections import Label, Reporter, fold_user
-from postsift.store.errors import StateError
-from postsift.store.reports import ReportReader
 from postsift.telemetry.metrics import Fault
 
 # A correction that names no user counts for the whole site.
 UNNAMED = Reporter("spamd", personal=False)
-
-
-class TellResult(NamedTuple):
-    reply: bytes
-    changed: bool = False
-    fault: StateError | None = None
-    refusal: str = ""  # why the message cannot be learned
 
 
 class Tell:
@@ -35,35 +24,24 @@ class Tell:
             raise RequestError("TELL needs a state folder (--state)", Status.EX_UNAVAILABLE)
         if obstacle := why_not_allowed(listener, peer):
             raise RequestError(obstacle, Status.EX_NOPERM)
-        self._frontend, self._request, self._peer, self._state = frontend, request, peer, state
+        self._frontend, self._request, self._peer = frontend, request, peer
         self._label = _label(request.tell_headers)
         self._reporter = Reporter(fold_user(request.user), True) if request.user else UNNAMED
 
-    def store(self) -> TellResult:
+    def store(self) -> Learned:
         """Store the correction. This may wait for the disk, so call it in a thread."""
-        frontend, label, reporter = self._frontend, self._label, self._reporter
-        reader = ReportReader(frontend.context.scanner.model, frontend.policy, label, reporter)
-        try:
-            with frontend.context.scheduler.watchdog.watching():
-                submitted = reader.read(self._request.spool.read())
-            changed = corrections.learn(self._state, submitted, label, reporter).changed > 0
-        except filterlib.InputError as error:
-            reply = response.error(Status.EX_DATAERR, f"Cannot be learned: {error}")
-            return TellResult(reply, refusal=str(error))
-        except StateError as error:
-            return TellResult(response.error(Status.EX_IOERR, "Could not be stored"), fault=error)
-        return TellResult(response.tell_reply(changed, self._label is Label.FORGET), changed)
+        context, spool = self._frontend.context, self._request.spool
+        return store_report(context, spool, self._label, self._reporter)
 
-    def record(self, result: TellResult) -> None:
+    def answer(self, result: Learned) -> bytes:
+        """Log the result, and return the reply."""
         if result.fault:
             self._frontend.report(Fault.STATE, result.fault, self._peer)
-            return
-        log = self._frontend.context.log
-        label, user, client = self._label, self._reporter.name, self._peer
+            return response.error(Status.EX_IOERR, "Could not be stored")
+        log_report(self._frontend.context, result, self._label, self._reporter.name, self._peer)
         if result.refusal:
-            log("not_learned", label=label, user=user, client=client, reason=result.refusal)
-        elif result.changed:
-            log("learned", label=label, user=user, client=client)
+            return response.error(Status.EX_DATAERR, f"Cannot be learned: {result.refusal}")
+        return response.tell_reply(result.changed, self._label is Label.FORGET)
 
 
 def why_not_allowed(listener: Listener, peer: IP | None) -> str:

@@ -1,17 +1,14 @@
 """List the checks. Each is a module here with a function `check(mail)` that returns findings.
 
-A check that has to wait, as for DNS, is an `async def`. It runs in the event loop after the others,
-and a scan without such checks never touches the loop."""
+No check waits. What they need from DNS is fetched before they run, by `scan/lookups.py`."""
 
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Iterable
 from importlib import import_module
-from typing import Any
 
 from postsift.scan.mail import Mail
 from postsift.verdict import Finding
 
-Waiting = Coroutine[Any, Any, Iterable[Finding]]
-Check = Callable[[Mail], Iterable[Finding] | Waiting]
+Check = Callable[[Mail], Iterable[Finding]]
 
 # The modules, in the order in which they run. A final finding skips those that follow.
 _MODULES = (
@@ -20,7 +17,12 @@ _MODULES = (
     "gtube",
     "classifier",
     "signs",
-    "replies",
+    "files",
+    "senders",
+    "dns_lists",
+    "impersonation",
+    "correspondents",
+    "rules",
 )
 
 CHECKS: tuple[Check, ...] = tuple(import_module(f"{__name__}.{name}").check for name in _MODULES)

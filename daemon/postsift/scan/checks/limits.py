@@ -3,7 +3,7 @@
 from itertools import islice
 
 import filterlib
-from postsift.headers import SPAM_FIELDS, header_end
+from postsift.headers import RESULTS, SPAM_FIELDS, Field, header_end
 from postsift.scan.mail import Mail
 from postsift.verdict import Finding, Reason
 
@@ -21,6 +21,8 @@ def check(mail: Mail) -> list[Finding]:
 def _passed_limit(mail: Mail) -> str:
     if has_too_many_spam_fields(mail.raw):
         return f"more than {MAX_SPAM_FIELDS} X-Spam headers"
+    if mail.verification and _has_too_many(RESULTS, mail.raw):
+        return f"more than {MAX_SPAM_FIELDS} Authentication-Results headers"
     if mail.over_limit:
         return mail.over_limit
     try:
@@ -35,7 +37,11 @@ def certain_spam(mail: Mail, reason: Reason, detail: str) -> Finding:
 
 
 def has_too_many_spam_fields(raw: bytes) -> bool:
+    return _has_too_many(SPAM_FIELDS, raw)
+
+
+def _has_too_many(fields: Field, raw: bytes) -> bool:
     shortest = MAX_SPAM_FIELDS * len(b"X-Spam:\n")
     if len(raw) <= shortest or (end := header_end(raw)) <= shortest:
         return False
-    return any(islice(SPAM_FIELDS.find(raw, end), MAX_SPAM_FIELDS, None))
+    return any(islice(fields.find(raw, end), MAX_SPAM_FIELDS, None))

@@ -8,7 +8,7 @@ ALLOWED_SCORE = -100.0
 
 
 def check(mail: Mail) -> list[Finding]:
-    listing, unverified = mail.policy.lists.match(mail.raw, mail.envelope)
+    listing, unverified = mail.policy.match_lists(mail.raw, mail.envelope, mail.why_unverified)
     found = [Finding(UNVERIFIED, 0.0, unverified)] if unverified else []
     if listing and not listing.allowed:
         found.append(certain_spam(mail, Reason.DENIED, str(listing.entry)))

@@ -1,0 +1,87 @@
+"""Match a site's own rules against a message.
+
+The patterns are RE2's, whose time grows only in step with the text. All patterns for one field are
+matched together, in one pass."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+# RE2's work for each character can grow with the size of the compiled pattern.
+MAX_PATTERN_SIZE = 5000
+MAX_RULES = 2000
+_SET_MEMORY_BYTES = 64 * 1024 * 1024  # at most, for one field's patterns and their cached states
+
+
+class SiteRule(NamedTuple):
+    name: str
+    points: float
+    # By field: "subject", "body", "from", "link", "attachment", "header" or "header:NAME".
+    patterns: Mapping[str, str]
+    description: str = ""
+
+
+def _options(max_bytes: int) -> Any:
+    import re2  # only some sites need it
+
+    options = re2.Options()
+    options.log_errors, options.never_capture, options.max_mem = False, True, max_bytes
+    return options
+
+
+def check_pattern(pattern: str) -> None:
+    """Raise ValueError, saying what is wrong with the pattern."""
+    import re2
+
+    try:
+        compiled = re2.compile(pattern, _options(1 << 23))
+    except re2.error as error:
+        cause = error.args[0]
+        cause = cause.decode(errors="replace") if isinstance(cause, bytes) else cause
+        hint = "; RE2 has no look-around or back-references" * (
+            "perl op" in cause or "\\1" in cause
+        )
+        raise ValueError(f"expected a regular expression ({cause}{hint})") from None
+    if compiled.programsize > MAX_PATTERN_SIZE:
+        raise ValueError("expected a smaller pattern, with fewer words or lower repeat counts")
+
+
+class Rules:
+    def __init__(self, rules: Sequence[SiteRule] = ()) -> None:
+        self.rules = rules
+
+    def __reduce__(self) -> tuple[type, tuple[Sequence[SiteRule]]]:
+        return Rules, (self.rules,)  # compiled patterns cannot be pickled
+
+    @cached_property
+    def sets(self) -> dict[str, tuple[Any, list[int]]]:
+        """For each field: its compiled patterns, and the number of each one's rule.
+
+        Raise ValueError if they do not fit in memory."""
+        import re2
+
+        sets: dict[str, tuple[Any, list[int]]] = {}
+        for number, rule in enumerate(self.rules):
+            for field, pattern in rule.patterns.items():
+                if field not in sets:
+                    sets[field] = re2.Set.SearchSet(_options(_SET_MEMORY_BYTES)), []
+                sets[field][0].Add(pattern)
+                sets[field][1].append(number)
+        for field, (patterns, _) in sets.items():
+            try:
+                patterns.Compile()
+            except re2.error:
+                raise ValueError(f"the patterns for {field} are too large together") from None
+        return sets
+
+    def matching(self, texts: Callable[[str], Iterable[str]]) -> list[SiteRule]:
+        """The rules whose patterns all match. One of a field's texts is enough for a match."""
+        matched: dict[int, int] = {}
+        for field, (patterns, numbers) in self.sets.items():
+            hits: set[int] = set()
+            for text in texts(field):
+                hits.update(patterns.Match(text.encode(errors="replace")) or ())
+            for hit in hits:
+                matched[numbers[hit]] = matched.get(numbers[hit], 0) + 1
+        rules = self.rules
+        return [rules[n] for n, count in sorted(matched.items()) if count == len(rules[n].patterns)]

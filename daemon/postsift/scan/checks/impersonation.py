@@ -1,0 +1,98 @@
+"""Find mail from outside that poses as ours, as one of our people's, or as a correspondent's."""
+
+import re
+from collections.abc import Iterator
+
+from filterlib.features.domains import KNOWN
+from filterlib.features.evidence import FREE_MAIL, site
+from postsift.envelope import fold_domain
+from postsift.headers import addressees
+from postsift.policy.structured import shown_authors
+from postsift.scan.checks.correspondents import is_known
+from postsift.scan.checks.senders import is_from_list
+from postsift.scan.mail import Mail
+from postsift.symbols import Symbol
+from postsift.verdict import Finding
+
+# The addresses from which services such as GitHub or LinkedIn write in a member's name.
+_NOTIFIER = re.compile(r"reply|notif|invit|messag|comment|calendar|jira|confluence|gitlab")
+
+
+def check(mail: Mail) -> Iterator[Finding]:
+    policy = mail.policy
+    if mail.envelope.login:
+        return
+    if policy.own_domains and _claims_own_domain(mail):
+        symbol = _judge_own_domain(mail)
+        yield from [policy.finding(symbol)] if symbol else ()
+        return
+    if name := _misused_name(mail):
+        yield policy.finding(Symbol.PROTECTED_NAME, name)
+    if domain := _imitated_domain(mail):
+        yield policy.finding(Symbol.LOOKALIKE_DOMAIN, domain)
+
+
+def _claims_own_domain(mail: Mail) -> bool:
+    """If From is malformed, mail programs differ in which of its addresses they show."""
+    authors = [mail.author] if mail.author else shown_authors(mail.raw)
+    return any(map(mail.policy.own_domains.has_address, authors))
+
+
+def _judge_own_domain(mail: Mail) -> Symbol | None:
+    if not mail.origin.is_outside:
+        return None
+    authentication = mail.authentication
+    if authentication.aligned("pass") or authentication.is_undecided:
+        return None
+    # A user's own message may come back through a list or a forwarder.
+    if mail.sent_mail and mail.sent_mail.was_sent_to(mail.raw, addressees(mail.raw)):
+        return None
+    return Symbol.OWN_DOMAIN_BY_LIST if is_from_list(mail) else Symbol.OWN_DOMAIN_FORGED
+
+
+def _misused_name(mail: Mail) -> str:
+    people, sender = mail.policy.protected_names, mail.message.sender
+    if not people or not (names := people.claimed(sender.name)) or not mail.origin.is_outside:
+        return ""
+    # A namesake whom our users write to, and a service that writes in its members' names, are
+    # as innocent as the person's own address. All three must not be forged.
+    is_innocent = (
+        people.is_address_of(names, sender.address)
+        or is_known(mail, sender.address)
+        or (_NOTIFIER.search(sender.local) and _is_service(mail, sender.domain))
+    )
+    return "" if is_innocent and not _seems_forged(mail) else names[0]
+
+
+def _is_service(mail: Mail, domain: str) -> bool:
+    return site(domain)[0] not in FREE_MAIL and _is_well_known(mail, domain)
+
+
+def _seems_forged(mail: Mail) -> bool:
+    authentication, message = mail.authentication, mail.message
+    if authentication.aligned("pass") or authentication.is_undecided or is_from_list(mail):
+        return False
+    if authentication.has("spf"):
+        return True
+    # With nothing to go by, a forger is known by where he has the replies sent.
+    return bool(message.reply_to.domain) and site(message.reply_to.domain) != site(
+        message.sender.domain
+    )
+
+
+def _imitated_domain(mail: Mail) -> str:
+    own, sent_mail = mail.policy.own_domains, mail.sent_mail
+    if not own and not (sent_mail and sent_mail.has_domains):
+        return ""
+    message = mail.message
+    for domain in dict.fromkeys([message.sender.domain, message.reply_to.domain]):
+        if not domain or own.has_domain(folded := fold_domain(domain)):
+            continue
+        imitated = own.imitated(folded) or (sent_mail.imitated_domain(folded) if sent_mail else "")
+        if imitated and mail.origin.is_outside and not _is_well_known(mail, folded):
+            return imitated
+    return ""
+
+
+def _is_well_known(mail: Mail, domain: str) -> bool:
+    return bool(mail.model.features.domains.kinds(".".join(site(domain))) & KNOWN)

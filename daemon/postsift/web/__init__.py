@@ -1,0 +1,1 @@
+"""The console: its pages and its JSON API."""
