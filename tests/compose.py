@@ -1,5 +1,6 @@
 """Build messages by hand, so that no mail library can hide the reader's mistakes."""
 
+import base64
 import random
 
 
@@ -46,3 +47,15 @@ def toy_corpus(folder, each=30):
         index.append(f"{label} data/{number}.eml\n")
     (folder / "index").write_text("".join(index))
     return folder
+
+
+def with_file(name, content=b"harmless", text="The order is attached, as agreed.", *headers):
+    file = entity(
+        base64.encodebytes(content).replace(b"\n", b"\r\n"),
+        "Content-Type: application/octet-stream",
+        "Content-Transfer-Encoding: base64",
+        f'Content-Disposition: attachment; filename="{name}"',
+    )
+    return multipart(
+        "mixed", [plain(text), file], "From: ann@shop.example", "Subject: Order", *headers
+    )

@@ -29,11 +29,12 @@ class Symbol(_Default, Enum):
     HELD_FILE = 5.0, "this site holds files of type {}", True
     REFUSED_FILE = 5.0, "this site does not accept files of type {}", True
 
+    # A forwarder can cause all four failures at once, so together they stay well below `tag_at`.
     SENDER_VERIFIED = -0.1, "SPF or DKIM shows that it comes from the domain in From"
-    SENDER_UNVERIFIED = 1.5, "neither SPF nor DKIM shows that it comes from the domain in From"
-    SPF_FAIL = 0.5, "SPF says that its server may not send for the envelope's sender"
-    DKIM_FAIL = 0.5, "the DKIM signature of the domain in From does not verify"
-    DMARC_FAIL = 1.0, "it fails DMARC, and the domain in From asks that such mail be distrusted"
+    SENDER_UNVERIFIED = 2.0, "neither SPF nor DKIM shows that it comes from the domain in From"
+    SPF_FAIL = 0.3, "SPF says that its server may not send for the envelope's sender"
+    DKIM_FAIL = 0.2, "the DKIM signature of the domain in From does not verify"
+    DMARC_FAIL = 0.5, "it fails DMARC, and the domain in From asks that such mail be distrusted"
 
     CLIENT_LISTED = 3.0, "the server that sent it is on the DNS list {}"
     SENDER_LISTED = 3.0, "its sender's domain is on the DNS list {}"

@@ -70,7 +70,7 @@ def test_the_sample_shows_the_defaults_and_its_examples_load(tmp_path):
     assert vars(shown.policy) | {"lists": None} == vars(default.policy) | {"lists": None}
     for name in ("allow.txt", "deny.txt", "aliases"):
         (tmp_path / name).touch()
-    assert len(load(tmp_path, re.sub(r"(?m)^#(?=\S)", "", sample)).listeners) == 5
+    assert len(load(tmp_path, re.sub(r"(?m)^#(?=\S)", "", sample)).listeners) == 6
 
 
 def test_variables_alone_set_up_the_manuals_sidecar_and_any_other_key(monkeypatch):

@@ -74,7 +74,7 @@ def test_thresholds(policy, recipients, score, action):
         ("", {}, "postmaster@example.org", "tag"),
         ("trial = true", {}, "bob@example.org", "tag"),
         ("quarantine = true", {}, "bob@example.org", "quarantine"),
-        ("quarantine = true", {"can_hold": False}, "bob@example.org", "tag"),
+        ("quarantine = true", {"can_quarantine": False}, "bob@example.org", "tag"),
         ('recipients."example.org".reject_at = "never"', {}, "bob@example.org", "tag"),
     ],
 )

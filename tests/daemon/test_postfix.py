@@ -313,7 +313,7 @@ def test_a_reply_to_mail_from_the_submission_port_gets_the_credit(stack, tmp_pat
             reply = message(headers=f"In-Reply-To: {cited}\r\n", sender="dana@example.net")
             assert send(mta.port, reply, source=STRANGER).startswith("250")
         credited, plain = (float(daemon.logged(count=n)["score"]) for n in (1, 2))
-    assert credited - plain == pytest.approx(-3, abs=0.11)
+    assert credited - plain == pytest.approx(-5, abs=0.11)
 
 
 # An IPv6 client of the sidecar, before a Postfix that is IPv4 only

@@ -46,3 +46,10 @@ class Site:
 @pytest.fixture
 def site(tmp_path, capsys):
     return Site(tmp_path, capsys)
+
+
+@pytest.fixture
+def any_site(site, state_setting):
+    """The site, with its state in a folder and then in PostgreSQL."""
+    site.state = state_setting
+    return site

@@ -32,23 +32,23 @@ def test_a_backup_is_private_even_over_a_public_file(site, saved):
     assert saved.stat().st_mode & 0o777 == 0o600
 
 
-def test_a_running_daemon_is_backed_up_and_restored(site):
+def test_a_running_daemon_is_backed_up_and_restored(any_site):
     def check(raw):
         return exchange(daemon.address("spamd"), request("CHECK", raw))
 
     def verdicts():
-        return site.run("why", "--json", "--since", "1h")[1].count("\n")
+        return any_site.run("why", "--json", "--since", "1h")[1].count("\n")
 
-    site.learn("spam", campaign(1))
-    with as_command(site.folder, "--spamd", "127.0.0.1:0", "--state", site.state) as daemon:
+    any_site.learn("spam", campaign(1))
+    with as_command(any_site.folder, "--spamd", "127.0.0.1:0", "--state", any_site.state) as daemon:
         assert b"True" in check(campaign(1))
         wait_for(verdicts)
-        archive = subprocess.check_output([*COMMAND, "backup", "--state", site.state, "-"])
+        archive = subprocess.check_output([*COMMAND, "backup", "--state", any_site.state, "-"])
         check(WORK)
         wait_for(lambda: verdicts() == 2)
-        site.say("corrections", "reset", "--yes")
+        any_site.say("corrections", "reset", "--yes")
         daemon.logged("reloaded")
-        restore = [*COMMAND, "restore", "--yes", "--state", site.state, "-"]
+        restore = [*COMMAND, "restore", "--yes", "--state", any_site.state, "-"]
         subprocess.run(restore, input=archive, check=True)
         assert verdicts() == 1
         daemon.logged("reloaded", 2)

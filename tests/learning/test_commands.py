@@ -26,18 +26,18 @@ def mbox(seeds):
     return b"".join(line + campaign(seed) + b"\n\n" for seed in seeds)
 
 
-def test_learning_twice_relabelling_and_forgetting(site):
-    before = site.score(MISSED)
-    assert site.learn("spam", MISSED) == "learned 1 as spam"
-    as_spam = site.score(MISSED)
-    assert site.learn("spam", MISSED) == "learned 0 as spam; 1 already known"
-    assert site.score(MISSED) == as_spam >= 5
-    site.learn("ham", MISSED)
-    assert [label for _, label in site.stored()] == ["ham"]
-    assert site.score(MISSED) <= before
-    assert site.learn("forget", MISSED) == "forgot 1"
-    assert site.score(MISSED) == before
-    assert site.learn("forget", MISSED) == "forgot 0; 1 had not been learned"
+def test_learning_twice_relabelling_and_forgetting(any_site):
+    before = any_site.score(MISSED)
+    assert any_site.learn("spam", MISSED) == "learned 1 as spam"
+    as_spam = any_site.score(MISSED)
+    assert any_site.learn("spam", MISSED) == "learned 0 as spam; 1 already known"
+    assert any_site.score(MISSED) == as_spam >= 5
+    any_site.learn("ham", MISSED)
+    assert [label for _, label in any_site.stored()] == ["ham"]
+    assert any_site.score(MISSED) <= before
+    assert any_site.learn("forget", MISSED) == "forgot 1"
+    assert any_site.score(MISSED) == before
+    assert any_site.learn("forget", MISSED) == "forgot 0; 1 had not been learned"
 
 
 @pytest.mark.parametrize("prefix", ["[SPAM]", "*** SPAM ***", "可疑邮件:"])
@@ -118,19 +118,19 @@ def test_purging_a_user_leaves_what_the_others_said(site):
     assert site.run("corrections", "purge", "--user", "eve")[0] == 2
 
 
-def test_rolling_back_and_resetting(site):
-    before = site.score(MISSED)
-    site.learn("spam", MISSED)
-    learned = site.score(MISSED)
-    site.learn("forget", MISSED)
-    site.say("corrections", "rollback", "--last", "1")
-    assert site.score(MISSED) == learned
-    assert site.say("corrections", "rollback", "--since", "2999-01-01") == "undid 0\n"
-    assert site.say("corrections", "rollback", "--since", "1h") == "undid 1\n"
-    site.learn("spam", MISSED)
-    assert site.run("corrections", "reset")[0] == 2
-    site.say("corrections", "reset", "--yes")
-    assert site.score(MISSED) == before
+def test_rolling_back_and_resetting(any_site):
+    before = any_site.score(MISSED)
+    any_site.learn("spam", MISSED)
+    learned = any_site.score(MISSED)
+    any_site.learn("forget", MISSED)
+    any_site.say("corrections", "rollback", "--last", "1")
+    assert any_site.score(MISSED) == learned
+    assert any_site.say("corrections", "rollback", "--since", "2999-01-01") == "undid 0\n"
+    assert any_site.say("corrections", "rollback", "--since", "1h") == "undid 1\n"
+    any_site.learn("spam", MISSED)
+    assert any_site.run("corrections", "reset")[0] == 2
+    any_site.say("corrections", "reset", "--yes")
+    assert any_site.score(MISSED) == before
 
 
 def test_list_is_inert_and_marks_what_is_past_the_allowance(site):
@@ -141,21 +141,21 @@ def test_list_is_inert_and_marks_what_is_past_the_allowance(site):
     assert "\x1b" not in shown
 
 
-def test_the_cap_takes_from_the_busiest_user_what_taught_least(site, monkeypatch):
+def test_the_cap_takes_from_the_busiest_user_what_taught_least(any_site, monkeypatch):
     monkeypatch.setattr(corrections, "MAX_CORRECTIONS", 3)
-    site.learn("ham", WORK, "--user", "calm")
-    site.learn("spam", campaign(1), "--user", "eager")
-    site.learn("spam", newsletter("tent", 40), "--user", "eager")  # caught anyway
+    any_site.learn("ham", WORK, "--user", "calm")
+    any_site.learn("spam", campaign(1), "--user", "eager")
+    any_site.learn("spam", newsletter("tent", 40), "--user", "eager")  # caught anyway
     for seed, kept in (2, (1, 2)), (3, (2, 3)):
-        assert "1 dropped" in site.learn("spam", campaign(seed), "--user", "eager")
-        subjects = [r["message"]["subject"] for r in site.records("corrections", "export")]
+        assert "1 dropped" in any_site.learn("spam", campaign(seed), "--user", "eager")
+        subjects = [r["message"]["subject"] for r in any_site.records("corrections", "export")]
         assert subjects == [filterlib.read(m).subject for m in (WORK, *map(campaign, kept))]
 
 
-def test_the_cap_in_bytes(site, monkeypatch):
+def test_the_cap_in_bytes(any_site, monkeypatch):
     monkeypatch.setattr(corrections, "MAX_BYTES", 1500)
-    assert "dropped" in site.learn("spam", mbox(range(10)))
-    assert 0 < len(site.stored()) < 5
+    assert "dropped" in any_site.learn("spam", mbox(range(10)))
+    assert 0 < len(any_site.stored()) < 5
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_REPLACED", 1), ("MAX_REPLACED_DAYS", -1)])
@@ -201,10 +201,10 @@ def learner(site, name, seeds, **options):
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, **options)
 
 
-def test_concurrent_learners_lose_nothing(site):
-    learners = [learner(site, str(n), range(n * 20, n * 20 + 30)) for n in range(4)]
+def test_concurrent_learners_lose_nothing(any_site):
+    learners = [learner(any_site, str(n), range(n * 20, n * 20 + 30)) for n in range(4)]
     assert [process.wait() for process in learners] == [0] * 4
-    assert len(site.stored()) == 90
+    assert len(any_site.stored()) == 90
 
 
 def test_a_kill_in_mid_write_loses_nothing_that_was_acknowledged(site):
@@ -233,13 +233,22 @@ def test_a_file_that_cannot_grow_is_an_error_and_loses_nothing(site):
     assert site.stored() == [("bob", "ham")]
 
 
-def test_publishing_follows_the_corrections_until_it_is_stopped(site):
-    output = site.folder / "site.model"
-    command = [*COMMAND, "corrections", "publish", "--watch", "--state", site.state, "-o", output]
-    with running(command, site.folder / "log") as process:
+def test_publishing_follows_the_corrections_until_it_is_stopped(any_site):
+    output = any_site.folder / "site.model"
+    command = [
+        *COMMAND,
+        "corrections",
+        "publish",
+        "--watch",
+        "--state",
+        any_site.state,
+        "-o",
+        output,
+    ]
+    with running(command, any_site.folder / "log") as process:
         wait_for(output.exists)
-        site.learn("spam", MISSED)
-        wait_for(lambda: time.sleep(0.1) or filterlib.load(output).site)
+        any_site.learn("spam", MISSED)
+        wait_for(lambda: time.sleep(0.1) or filterlib.load(output).any_site)
         process.send_signal(signal.SIGTERM)
         assert process.wait() == 0
-    assert filterlib.load(output).classify(MISSED) == site.score(MISSED)
+    assert filterlib.load(output).classify(MISSED) == any_site.score(MISSED)

@@ -7,10 +7,10 @@ import sqlite3
 import subprocess
 
 import pytest
-from postsift.scan.checks.replies import REPLY_CREDIT
 
 from compose import plain
 from lessons import WORK, campaign, newsletter
+from postsift.symbols import Symbol
 from servers.base import program, public_folder, wait_for
 from servers.client import Client, connect, read_to_end, send
 from servers.postfix import postfix
@@ -221,7 +221,7 @@ def answer(author, cited="<question@example.org>"):
 
 @pytest.mark.parametrize(
     ("toml", "login", "credit"),
-    [("", "bob", REPLY_CREDIT), ("", "", 0), ("reply_days = 0", "bob", 0)],
+    [("", "bob", Symbol.REPLY.points), ("", "", 0), ("reply_days = 0", "bob", 0)],
 )
 def test_only_the_recipients_reply_to_our_own_mail_gets_the_credit(
     site, serve, shipped, toml, login, credit

@@ -57,22 +57,22 @@ def test_a_campaign_from_changing_domains_is_caught_for_everyone(site):
     assert score(site, sibling, "dana@example.org") < 5
 
 
-def test_the_administrator_teaches_for_all_and_overrides_users(site):
-    site.learn("ham", CUSTOMER, "--user", BOB)
-    assert site.learn("ham", CUSTOMER) == "learned 1 as ham"
-    assert score(site, CUSTOMER, CAROL) < 5
-    assert site.learn("forget", CUSTOMER, "--user", CAROL).startswith("forgot 0")
-    site.learn("spam", CUSTOMER, "--user", CAROL)
-    assert score(site, CUSTOMER, BOB) < 5 <= score(site, CUSTOMER, CAROL)
-    site.learn("forget", CUSTOMER)
-    assert site.stored() == []
+def test_the_administrator_teaches_for_all_and_overrides_users(any_site):
+    any_site.learn("ham", CUSTOMER, "--user", BOB)
+    assert any_site.learn("ham", CUSTOMER) == "learned 1 as ham"
+    assert score(any_site, CUSTOMER, CAROL) < 5
+    assert any_site.learn("forget", CUSTOMER, "--user", CAROL).startswith("forgot 0")
+    any_site.learn("spam", CUSTOMER, "--user", CAROL)
+    assert score(any_site, CUSTOMER, BOB) < 5 <= score(any_site, CUSTOMER, CAROL)
+    any_site.learn("forget", CUSTOMER)
+    assert any_site.stored() == []
 
 
-def test_a_user_takes_back_only_their_own_word(site):
+def test_a_user_takes_back_only_their_own_word(any_site):
     for user in BOB, CAROL:
-        assert site.learn("ham", CUSTOMER, "--user", user) == "learned 1 as ham"
-    site.learn("forget", CUSTOMER, "--user", CAROL)
-    assert site.stored() == [(BOB, "ham")]
+        assert any_site.learn("ham", CUSTOMER, "--user", user) == "learned 1 as ham"
+    any_site.learn("forget", CUSTOMER, "--user", CAROL)
+    assert any_site.stored() == [(BOB, "ham")]
 
 
 ALIASES = """\ufeff# aliases(5) and virtual(5)\r

@@ -51,8 +51,9 @@ def test_a_model_gives_its_scores(records, name):
 
 
 def test_corrections_and_sent_mail_give_their_scores(records, state):
-    found = scores(records, "--model", RELEASE / "default.model", "--state", state)
-    assert found == pytest.approx(EXPECTED["scores"]["state"], abs=0.001)
+    (settings := state.with_name("as-released.toml")).write_text("policy.points.REPLY = -3")
+    flags = "--model", RELEASE / "default.model", "--state", state, "--config", settings
+    assert scores(records, *flags) == pytest.approx(EXPECTED["scores"]["state"], abs=0.001)
 
 
 def test_every_correction_is_there(records, state):

@@ -20,10 +20,10 @@ def client(address):
     return packet(b"C", b"client.example.com\0" + b"4\x00\x19" + address.encode() + b"\0")
 
 
-def transaction(raw, recipients=("bob@example.org",), space=True):
+def transaction(raw, recipients=("bob@example.org",), space=True, sender="alice@example.com"):
     """The packets from MAIL to the last of the body."""
     header, _, body = raw.partition(b"\r\n\r\n")
-    packets = [packet(b"M", b"<alice@example.com>\0SIZE=1\0")]
+    packets = [packet(b"M", f"<{sender}>\0SIZE=1\0".encode())]
     packets += [packet(b"R", f"<{recipient}>\0".encode()) for recipient in recipients]
     for field in header.replace(b"\r\n ", b"\n ").replace(b"\r\n\t", b"\n\t").split(b"\r\n"):
         name, _, value = field.partition(b":")

@@ -18,6 +18,7 @@ from postsift.process.listeners import ListeningSockets
 from postsift.process.server import serving
 from postsift.protocols.context import WorkerContext
 from postsift.scan.served import Served
+from postsift.store.site_key import site_key
 from postsift.telemetry.log import Log
 from servers.base import running, wait_for
 from servers.mail import ObedientModel
@@ -72,7 +73,7 @@ class Daemon:
         spelled = next(e["address"] for e in self.events("listening") if e["frontend"] == frontend)
         return spelled[5:] if spelled.startswith("unix:") else int(spelled.rpartition(":")[2])
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         families = text_string_to_metric_families(http_get(self.address("metrics"), "/metrics"))
         samples = [sample for family in families for sample in family.samples]
         return next(s.value for s in samples if s.name == name and s.labels == labels)
@@ -82,7 +83,8 @@ class Daemon:
 def in_thread(settings, model=None):
     """The daemon's `stop` does what SIGTERM does."""
     stream = io.StringIO()
-    context = WorkerContext(settings, Served(model or ObedientModel()), Log(stream))
+    key = site_key(settings.state) if settings.has_quarantine else b""
+    context = WorkerContext(settings, Served(model or ObedientModel(), (), key), Log(stream))
     daemon = Daemon(stream.getvalue)
     stop = threading.Event()
     daemon.stop = stop.set

@@ -48,7 +48,7 @@ def read_rules(policy: Table) -> Rules:
         rules[name] = _rule(name, table.named(name))
     if len(rules) > MAX_RULES:
         raise UsageError(f"{policy.origin('rules')}: there are more than {MAX_RULES} rules")
-    found = Rules([*rules.values()])
+    found = Rules(tuple(rules.values()))
     try:
         _ = found.rules and found.sets
     except ValueError as error:
@@ -88,7 +88,7 @@ def _list_kind(value: object) -> str:
     return word
 
 
-def read_dns_lists(policy: Table) -> list[DnsList]:
+def read_dns_lists(policy: Table) -> tuple[DnsList, ...]:
     readers: dict[str, values.Reader[Any]] = {
         "zone": values.domain,
         "kind": _list_kind,
@@ -104,4 +104,4 @@ def read_dns_lists(policy: Table) -> list[DnsList]:
         if zone in [other.zone for other in lists]:
             raise UsageError(f"{table.origin('zone')}: this list is given twice")
         lists.append(DnsList(zone, found.get("name", ""), found.get("points")))
-    return lists
+    return tuple(lists)

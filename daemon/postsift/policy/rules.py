@@ -4,6 +4,7 @@ The patterns are RE2's, whose time grows only in step with the text. All pattern
 matched together, in one pass."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -46,9 +47,9 @@ def check_pattern(pattern: str) -> None:
         raise ValueError("expected a smaller pattern, with fewer words or lower repeat counts")
 
 
+@dataclass
 class Rules:
-    def __init__(self, rules: Sequence[SiteRule] = ()) -> None:
-        self.rules = rules
+    rules: Sequence[SiteRule] = ()
 
     def __reduce__(self) -> tuple[type, tuple[Sequence[SiteRule]]]:
         return Rules, (self.rules,)  # compiled patterns cannot be pickled

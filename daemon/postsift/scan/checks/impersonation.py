@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from filterlib.features.domains import KNOWN
 from filterlib.features.evidence import FREE_MAIL, site
-from postsift.envelope import fold_domain
+from postsift.envelope import fold_domain, split_mailbox
 from postsift.headers import addressees
 from postsift.policy.structured import shown_authors
 from postsift.scan.checks.correspondents import is_known
@@ -47,7 +47,20 @@ def _judge_own_domain(mail: Mail) -> Symbol | None:
     # A user's own message may come back through a list or a forwarder.
     if mail.sent_mail and mail.sent_mail.was_sent_to(mail.raw, addressees(mail.raw)):
         return None
-    return Symbol.OWN_DOMAIN_BY_LIST if is_from_list(mail) else Symbol.OWN_DOMAIN_FORGED
+    return Symbol.OWN_DOMAIN_BY_LIST if _is_from_our_list(mail) else Symbol.OWN_DOMAIN_FORGED
+
+
+def _is_from_our_list(mail: Mail) -> bool:
+    """Anyone can pose as a list. If we know whom our users write to, it must be one of those."""
+    if not is_from_list(mail):
+        return False
+    if not (mail.sent_mail and mail.sent_mail.has_domains):
+        return True
+    passed = {site(one.domain) for one in mail.authentication.results if one.result == "pass"}
+    return any(
+        site(split_mailbox(address)[1]) in passed and is_known(mail, address)
+        for address in addressees(mail.raw)
+    )
 
 
 def _misused_name(mail: Mail) -> str:

@@ -1,0 +1,136 @@
+"""A site's own rules, and the list entries of one recipient."""
+
+import base64
+import json
+import signal
+
+import pytest
+
+from compose import entity, html, with_file
+from postsift.cli import main
+from postsift.errors import UsageError
+from servers.mail import PLAIN, message, parsed
+from servers.postsift import as_command
+from servers.spamd import exchange, request
+
+ENCODED = "=?gb2312?b?" + base64.b64encode("代开发票".encode("gb2312")).decode() + "?="
+
+
+def rule(keys, name="MINE", points=4):
+    return f'[[policy.rules]]\nname = "{name}"\npoints = {points}\n{keys}\n'
+
+
+@pytest.mark.parametrize(
+    ("keys", "raw", "matches"),
+    [
+        ("subject = '(?i)gift ?card'", message(subject="A GIFT CARD"), True),
+        ("subject = 'gift'", message("gift"), False),
+        ("subject = '^代开发票$'", message(subject=ENCODED), True),
+        ("body = 'gift card'", html("<p>gi<b>ft</b>\r\n ca&#x200b;rd"), True),
+        (
+            "body = 'gift'",
+            entity(base64.b64encode(b"a gift"), "Content-Transfer-Encoding: base64"),
+            True,
+        ),
+        ("body = 'gift'", with_file("note.txt", b"a gift for you"), True),
+        (r"from = '@shop\.example$'", message(sender="Ann <Ann@Shop.example>"), True),
+        ("from = '^代开'", message(sender=f"{ENCODED} <a@b.example>"), True),
+        (
+            r"link = '^https://evil\.example/'",
+            html("<a href='https://evil.example/x'>Hi</a>"),
+            True,
+        ),
+        (r"attachment = '\.docx$'", with_file("a.docx"), True),
+        ("header = '^X-Mailer: 代开'", message(headers=f"X-Mailer: {ENCODED}\r\n"), True),
+        ("header.x-mailer = '^Bulk 2$'", message(headers="X-MAILER: Bulk\r\n 2\r\n"), True),
+        ("header.x-mailer = 'patch'", message(), False),
+        ("subject = 'patch'\nbody = 'meeting'", message(), True),
+        ("subject = 'patch'\nbody = 'lottery'", message(), False),
+        ("body = '(a+)+b'", message("a" * 30_000), False),
+    ],
+)
+def test_matching(judge, keys, raw, matches):
+    gain = judge(raw, rule(keys)).score - judge(raw).score
+    assert gain == pytest.approx(4 * matches)
+
+
+@pytest.mark.parametrize(
+    ("toml", "complaint"),
+    [
+        (rule("body = '(open'", "BROKEN"), r"\(BROKEN\)\.body: .*missing \)"),
+        (rule("body = 'a(?!b)'"), "no look-around"),
+        (rule('body = "\\bgift"'), "single quotes"),
+        (rule("body = '.{1000}'"), "smaller pattern"),
+        (rule("sbject = 'a'"), "did you mean subject"),
+        (rule(""), "give a pattern"),
+        (rule("body = 'a'") * 2, "another rule is named MINE"),
+        (rule("body = 'a'", "SPF_FAIL"), "does not use itself"),
+        (rule("body = 'a'", "two words"), "such as GIFT_CARD"),
+        ("[[policy.rules]]\nname = 'A'\nbody = 'a'", "points is missing"),
+    ],
+)
+def test_a_bad_rule_is_named(judge, toml, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        judge(message(), toml)
+
+
+def test_rules_reload_and_many_names_still_make_a_valid_header(tmp_path):
+    flags = "--spamd=127.0.0.1:0", "--metrics=127.0.0.1:0", "--workers=1"
+    with as_command(tmp_path, *flags, toml="") as daemon:
+        for toml, event in (
+            ("".join(rule("body = 'meeting'", f"RULE_{n}", 0.1) for n in range(200)), "reloaded"),
+            (rule("body = '('", "BROKEN"), "reload_refused"),
+        ):
+            (tmp_path / "postsift.toml").write_text(toml)
+            daemon.process.send_signal(signal.SIGHUP)
+            line = daemon.logged(event)
+        assert "BROKEN" in line["reason"]
+        marked = exchange(daemon.address("spamd"), request("PROCESS", message()))
+        assert max(map(len, marked.splitlines())) < 998
+        assert parsed(marked.partition(b"\r\n\r\n")[2])["X-Spam-Status"].count("RULE_") == 200
+        assert daemon.metric("postsift_findings_total", name="RULE_199") == 1
+
+
+def test_evaluate_shows_what_each_rule_would_hit(tmp_path, capsys):
+    rules = rule("body = 'meeting'", "WIDE", 20) + rule("subject = 'prize'", "TRIAL", 0)
+    (tmp_path / "site.toml").write_text(rules + rule("body = 'zebra'", "UNUSED"))
+    (tmp_path / "ham").write_bytes(message())
+    (tmp_path / "spam").write_bytes(message(subject="A prize"))
+    paths = {"--config": "site.toml", "--ham": "ham", "--spam": "spam", "--report": "report"}
+    command = ["evaluate", *(f"{flag}={tmp_path / name}" for flag, name in paths.items())]
+    main([*command, "--json"])
+    found = json.loads(capsys.readouterr().out)["rules"]
+    assert {name: [*hits.values()][:4] for name, hits in found.items()} == {
+        "WIDE": [1, 1, 1, 1],
+        "TRIAL": [0, 1, 0, 0],
+        "UNUSED": [0, 0, 0, 0],
+    }
+    main(command)
+    assert "Ham that your rules match" in capsys.readouterr().out
+
+
+PERSONAL = """
+verifier = "mx"
+deny = ["news.example"]
+[policy.recipients]
+"bob@example.org" = { allow = ["news.example"], deny = ["pest.example"] }
+"example.net" = { deny = ["pest.example"] }
+"""
+
+
+@pytest.mark.parametrize(
+    ("domain", "recipients", "reason"),
+    [
+        ("pest.example", "Bob+x@example.org", "denied"),
+        ("pest.example", "bob@example.org eve@example.net", "denied"),
+        ("pest.example", "ann@example.org", "score"),
+        ("pest.example", "bob@example.org ann@example.org", "score"),
+        ("news.example", "bob@example.org", "allowed"),
+        ("news.example", "ann@example.org", "denied"),
+        ("news.example", "bob@example.org ann@example.org", "score"),
+    ],
+)
+def test_a_recipients_entries_count_for_that_recipient_alone(judge, domain, recipients, reason):
+    proof = f"Authentication-Results: mx; dkim=pass header.d={domain}\r\n"
+    raw = message(PLAIN, proof, sender=f"a@{domain}")
+    assert judge(raw, PERSONAL, recipients=recipients.split()).reason == reason
