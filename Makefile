@@ -5,7 +5,7 @@ CORPUS ?= ../shared/corpus
 DOMAINS ?= ../shared/domains
 MAIL := build/corpus/train build/corpus/dev
 
-.PHONY: demo test dovecot lint chaos fuzz bench model accuracy robustness ablation accidents costly replay
+.PHONY: demo test dovecot lint chaos fuzz bench model accuracy robustness ablation accidents senders costly replay
 
 demo: .venv/.runtime
 	@$(BIN)/postsift demo
@@ -38,7 +38,7 @@ replay: .venv/.bench .venv/.test | $(MAIL)
 	$(BIN)/python -m bench.learning
 	PYTHONPATH=tests $(BIN)/python -m bench.learning_daemon
 
-robustness ablation accidents: .venv/.bench | $(MAIL)
+robustness ablation accidents senders: .venv/.bench | $(MAIL)
 	$(BIN)/python -m bench.$@
 
 costly: .venv/.runtime

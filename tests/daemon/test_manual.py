@@ -8,6 +8,7 @@ from servers.base import ROOT, deployed
 from servers.postsift import load
 
 PAGES = ("postfix", "exim", "dovecot", "sidecar", "policy", "monitoring")
+PAGES += ("senders", "rules", "quarantine")
 PASTED = [ROOT / "deploy" / name for name in ("postfix", "exim", "dovecot", "sidecar", "opendkim")]
 MANUAL = "".join(next(ROOT.glob(f"docs/*/{page}.md")).read_text() for page in PAGES)
 

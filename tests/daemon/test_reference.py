@@ -8,6 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from postsift.config import options
 from postsift.config.schema import Limits, ListenerKind
 from postsift.errors import UsageError
+from postsift.symbols import Symbol
 from postsift.telemetry.metrics import Fault, Undelivered
 from postsift.verdict import Action
 from servers.base import ROOT
@@ -66,6 +67,14 @@ def test_limits_and_their_defaults(tmp_path):
 def test_policy_keys(tmp_path):
     manual = (ROOT / "docs/running/policy.md").read_text()
     assert [key for key in accepted_keys(tmp_path, "[policy]") if key not in manual] == []
+
+
+def test_the_built_in_checks_and_their_points():
+    shown = {names(row[0])[0]: row[1] for row in table("rules.md", "Name")}
+    assert shown == {
+        name: "tags" if symbol.always_tags else f"{symbol.points:g}"
+        for name, symbol in Symbol.__members__.items()
+    }
 
 
 def test_metrics_and_their_labels(proxy):

@@ -248,7 +248,7 @@ def test_publishing_follows_the_corrections_until_it_is_stopped(any_site):
     with running(command, any_site.folder / "log") as process:
         wait_for(output.exists)
         any_site.learn("spam", MISSED)
-        wait_for(lambda: time.sleep(0.1) or filterlib.load(output).any_site)
+        wait_for(lambda: time.sleep(0.1) or filterlib.load(output).site)
         process.send_signal(signal.SIGTERM)
         assert process.wait() == 0
     assert filterlib.load(output).classify(MISSED) == any_site.score(MISSED)

@@ -51,7 +51,7 @@ def start(stack, tmp_path_factory, sink):
 
 def action(daemon, raw):
     count = len(daemon.events("message"))
-    send(daemon.address("smtp"), raw)
+    send(daemon.address("smtp"), raw + b"\r\n")
     return daemon.logged(count=count + 1)["action"]
 
 

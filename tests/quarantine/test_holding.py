@@ -103,6 +103,17 @@ def test_through_postfix_it_comes_back_signed_unflagged_and_is_not_held_again(si
     assert site.daemon.logged(count=3)["action"] == "hold"
 
 
+def test_the_manuals_release_port_passes_the_milter_by(site, stack):
+    port = free_port()
+    site.start("milter", release_to=f"127.0.0.1:{port}")
+    master = "smtp inet n - n - - smtpd\n" + deployed("postfix/release.master.cf", {10026: port})
+    mta = stack.enter_context(postfix(f"smtpd_milters = inet:127.0.0.1:{site.port}", master))
+    send(mta.port, SPAM, source=STRANGER)
+    site.run("quarantine", "release", site.held()[0]["id"])
+    assert mta.take().content.endswith(SPAM.removeprefix(b"X-Spam-Flag: NO\r\n"))
+    assert len(site.daemon.events("message")) == 1
+
+
 def test_a_full_quarantine_defers_and_evicts_nothing(site):
     site.start(top="limits.quarantine_bytes = 2500")
     assert [send(site.port, padded(SPAM, 1000))[:3] for _ in range(3)] == ["250", "250", "451"]
