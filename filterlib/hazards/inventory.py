@@ -19,7 +19,7 @@ from filterlib.hazards.content import (
 )
 from filterlib.reading import containers
 from filterlib.reading.budget import Budget
-from filterlib.reading.containers.zip import decode_name
+from filterlib.reading.containers.zip import ZipEntry, decode_name
 from filterlib.reading.layout import MAX_ATTACHMENTS, Layout
 from filterlib.reading.mime import Entity
 
@@ -220,6 +220,6 @@ def _steps_to_list(name: bytes) -> int:
     return STEPS_PER_MEMBER + len(name) // (NAME_CHARS_PER_STEP if name.isascii() else 4)
 
 
-def _extension(entry: zip.ZipEntry) -> str:
+def _extension(entry: ZipEntry) -> str:
     """A quick form of `rules.extension`, for sorting entries before their names are decoded."""
     return entry.name.rstrip(b". ").rpartition(b".")[2].lower().decode("latin-1")

@@ -1,14 +1,12 @@
 """List every member of a zip file, and unpack as little of each as is asked for (PKWARE APPNOTE).
 
-`zipfile` is not used. It takes four times as long for each entry, puts no bound on the work of
-inflating, and refuses a whole archive for one bad entry, which other programs then open.
+`zipfile` is not used, because it puts no bound on the work of inflating.
 """
 
 import contextlib
 import re
 import struct
 import zlib
-from typing import NamedTuple
 
 from filterlib.hazards.content import (
     COPIED_BYTES_PER_STEP,
@@ -17,7 +15,14 @@ from filterlib.hazards.content import (
     FileContent,
     UnreadableError,
 )
-from filterlib.reading.containers.zip import decode_name
+from filterlib.reading.containers.zip import (
+    END64_BYTES,
+    NAME_BYTES,
+    ZipEntry,
+    decode_name,
+    find_end,
+    parse_directory,
+)
 
 STEPS_PER_ENTRY, STEPS_PER_UNPACKING = 2, 8
 RESERVED_STEPS = 1000  # A long directory leaves these for judging the files in it.
@@ -25,48 +30,27 @@ RESERVED_STEPS = 1000  # A long directory leaves these for judging the files in 
 PACKED_BYTES_PER_STEP, UNPACKED_BYTES_PER_STEP = 24, 512
 LIKELY_BYTES_PER_STEP = 19  # Of packed data, with all that reading and unpacking it takes.
 FIRST_CHUNK_BYTES, MAX_CHUNK_BYTES = 384, 64 * 1024
-NAME_BYTES, USUAL_NAME_BYTES = 512, 200
+USUAL_NAME_BYTES = 200
 
-_END = struct.Struct("<12xII")  # The directory's size and offset (section 4.3.16).
-_END64, _END64_BYTES = struct.Struct("<40xQQ"), 76  # The same, and its length with its locator.
-_ENTRY = struct.Struct("<4s4xHH8xIIHHH8xI")  # Section 4.3.12.
 _LOCAL_HEADER = struct.Struct("<6xHH8xIIHH")  # Section 4.3.7.
 _LOCAL_MARK = b"PK\3\4"
 _USUAL_TAIL_BYTES, _MAX_TAIL_BYTES = 256, 66 * 1024  # A comment may follow the end record.
 _UNICODE_PATH = re.compile(rb"up(..)\x01....", re.DOTALL)  # Section 4.6.9.
 _IN_ZIP64_FIELD = 0xFFFFFFFF
 _STORED, _DEFLATED = 0, 8
-_ENCRYPTED_FLAG = 1
-
-
-class ZipEntry(NamedTuple):
-    name: bytes
-    extra: bytes
-    flags: int
-    method: int
-    packed_size: int
-    size: int
-    offset: int
-
-    @property
-    def is_encrypted(self) -> bool:
-        return bool(self.flags & _ENCRYPTED_FLAG)
 
 
 def _find_directory(archive: FileContent) -> tuple[int, int, int]:
     """Return its start and size, and how many bytes were put before the archive."""
     for length in _USUAL_TAIL_BYTES, _MAX_TAIL_BYTES:
         tail = archive.tail(length)
-        end = tail.rfind(b"PK\5\6", 0, max(len(tail) - _END.size + 4, 0))
-        if end >= _END64_BYTES or (end >= 0 and len(tail) < length):
+        end = find_end(tail)
+        if end and (end.position >= END64_BYTES or len(tail) < length):
             break
-    if end < 0:
+    if not end:
         raise UnreadableError
-    size, offset = _END.unpack_from(tail, end)
-    if end >= _END64_BYTES and tail.startswith(b"PK\6\6", end - _END64_BYTES):
-        end -= _END64_BYTES
-        size, offset = _END64.unpack_from(tail, end)
-    start = archive.size() - len(tail) + end - size
+    position, size, offset = end
+    start = archive.size() - len(tail) + position - size
     if start < offset:
         raise UnreadableError
     return start, size, start - offset
@@ -82,7 +66,7 @@ def entries(archive: FileContent) -> tuple[list[ZipEntry], bool]:
     except UnreadableError:
         # The directory is damaged or too far to unpack. Most malware is its archive's only file.
         found, is_complete = [_local_entry(archive, 0)[0]], False
-    return [entry for entry in found if not entry.name.endswith((b"/", b"\\"))], is_complete
+    return [entry for entry in found if not entry.is_folder], is_complete
 
 
 def _locate(archive: FileContent) -> tuple[int, int, int]:
@@ -96,20 +80,10 @@ def _locate(archive: FileContent) -> tuple[int, int, int]:
 
 
 def _parse(directory: bytes, shift: int, allowance: Allowance) -> tuple[list[ZipEntry], bool]:
-    at, found = 0, []
-    while at + _ENTRY.size <= len(directory) and allowance.steps > RESERVED_STEPS:
-        allowance.steps -= STEPS_PER_ENTRY
-        mark, flags, method, packed, unpacked, name_bytes, extra_bytes, comment_bytes, offset = (
-            _ENTRY.unpack_from(directory, at)
-        )
-        if mark != b"PK\1\2":
-            break
-        name_end = at + _ENTRY.size + name_bytes
-        name = directory[name_end - min(name_bytes, NAME_BYTES) : name_end]
-        extra = directory[name_end : name_end + extra_bytes]
-        at = name_end + extra_bytes + comment_bytes
-        found.append(ZipEntry(name, extra, flags, method, packed, unpacked, offset + shift))
-    return found, at == len(directory)
+    most = (allowance.steps - RESERVED_STEPS) // STEPS_PER_ENTRY
+    found, is_complete = parse_directory(directory, most, shift)
+    allowance.steps -= STEPS_PER_ENTRY * len(found)
+    return found, is_complete
 
 
 def _local_entry(archive: FileContent, offset: int) -> tuple[ZipEntry, int]:

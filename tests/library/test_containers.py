@@ -486,7 +486,7 @@ def test_padded_and_damaged_archives():
 
 @pytest.mark.parametrize("excess", [0, 1])
 def test_the_bound_on_entries(excess):
-    most = zip.MAX_STEPS // zip.STEPS_PER_ENTRY
+    most = zip.MAX_LISTED
     contents = zip.read(w.zip_directory(w.zip_entry(b"a") * (most + excess)))
     assert (len(contents.files), contents.complete) == (most, not excess)
 
