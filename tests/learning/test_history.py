@@ -103,26 +103,26 @@ def test_many_rows_are_written_and_found_in_order(db):
 
 
 @pytest.mark.parametrize(
-    "search", [Search(id="ID1"), Search(sender="a.test"), Search(recipient="b@a.test"), Search()]
+    "search",
+    [Search(id="ID1"), Search(id="x"), Search(sender="a.test"), Search(subject="a"), Search()],
 )
-def test_each_search_uses_an_index(tmp_path, search):
+def test_no_search_scans_the_rows(tmp_path, search):
     with history.DATABASE.opened(tmp_path) as db:
-        history.append(db, [verdict(1)])
+        history.append(db, [verdict(1, sender="a@a.test")._replace(subject="a")])
         db.set_trace_callback((queries := []).append)
-        list(history.select(db, search))
+        list(history.select(db, search._replace(until=9)))
         db.set_trace_callback(None)
-        plan = [step[-1] for step in db.execute(f"EXPLAIN QUERY PLAN {queries[0]}")]
-    assert [step for step in plan if step.startswith("SCAN")] == []
-    assert any("by_time" in step for step in plan) == (search == Search())
+        plan = [step[-1] for one in queries for step in db.execute(f"EXPLAIN QUERY PLAN {one}")]
+    assert plan and [step for step in plan if step.startswith("SCAN messages")] == []
 
 
 def test_the_history_expires_by_age_and_by_size(tmp_path, monkeypatch):
     count = "SELECT count(*) FROM messages"
     with history.DATABASE.opened(tmp_path) as db:
-        history.append(db, [verdict(n)._replace(detail="x" * 1000) for n in range(1000)])
+        history.append(db, [verdict(n)._replace(detail="x" * 1000) for n in range(2000)])
         history.expire(db, before=20)
-        assert db.execute(count).fetchone() == (980,)
-        monkeypatch.setattr(history, "MAX_BYTES", 400_000)
+        assert db.execute(count).fetchone() == (1980,)
+        monkeypatch.setattr(history, "MAX_BYTES", 1_500_000)
         history.expire(db, before=20)
-        assert 0 < db.execute(count).fetchone()[0] < 400
-        assert db.execute("SELECT max(time) FROM messages").fetchone() == (999,)
+        assert 0 < db.execute(count).fetchone()[0] < 1500
+        assert db.execute("SELECT max(time) FROM messages").fetchone() == (1999,)

@@ -3,19 +3,20 @@
 The SQL here and in `history_schema` runs on both SQLite and PostgreSQL."""
 
 import json
-import re
+import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 from filterlib import Feature
 from postsift.address import format_ip, parse_ip
-from postsift.envelope import Envelope, mailbox_keys
+from postsift.envelope import Envelope
 from postsift.state import State
-from postsift.store import history_schema
+from postsift.store import history_blocks, history_schema, history_search
 from postsift.store.database import Database
-from postsift.store.history_schema import address_key, domain_keys, relay_id
-from postsift.store.sql import Sql, insert, transaction_for_reading
+from postsift.store.history_schema import relay_id
+from postsift.store.history_search import Search as Search
+from postsift.store.sql import Sql, insert, marks, transaction_for_reading
 from postsift.terminal import printable
 from postsift.verdict import NEVER, Action, Delivery, Finding, Reason, Undelivered, Verdict
 
@@ -23,8 +24,7 @@ MAX_BYTES = 1024 * 1024 * 1024
 MAX_RECIPIENTS = 100
 MAX_TEXT_CHARACTERS = 500  # of the From address, and of the next hop's replies
 # Expiry deletes this many rows in one statement.
-_EXPIRY_ROWS = 100
-_PAGE_ROWS = 200
+_EXPIRY_ROWS = 500
 
 DATABASE = Database("history.db", history_schema.MIGRATIONS, durable=False)
 
@@ -54,9 +54,6 @@ class Row(NamedTuple):
     reply: str
     findings: str
     evidence: str | None
-    sender_key: int | None
-    author_key: int | None
-    recipient_key: int | None
     relay_id: str | None
     login: str | None
     hold_at: float | None
@@ -94,9 +91,6 @@ def _row(verdict: Verdict) -> Row:
         reply=reply,
         findings=_as_json(findings),
         evidence=_as_json(evidence) if evidence else None,
-        sender_key=_key(sender) if sender else None,
-        author_key=_key(author) if author else None,
-        recipient_key=history_schema.recipient_key(recipients, _key),
         relay_id=relay_id(reply) if reply else None,
         login=printable(envelope.login[:MAX_TEXT_CHARACTERS]) or None,
         hold_at=None if verdict.hold_at == NEVER else verdict.hold_at,
@@ -104,7 +98,7 @@ def _row(verdict: Verdict) -> Row:
     )
 
 
-_key = lru_cache(maxsize=1024)(address_key)
+_indexed_fields = attrgetter(*history_blocks.Entry._fields)
 
 
 def _verdict(row: Row) -> Verdict:
@@ -148,12 +142,19 @@ def from_text(text: str) -> Verdict:
 
 
 def append(db: Sql, verdicts: Sequence[Verdict]) -> None:
-    insert(db, "messages", Row._fields, [*map(_row, verdicts)])
+    """Call this, and all else that changes the history, inside a transaction."""
+    rows = [*map(_row, verdicts)]
+    insert(db, "messages", Row._fields, rows)
+    history_blocks.add(db, [*map(history_blocks.Entry._make, map(_indexed_fields, rows))])
 
 
 def expire(db: Sql, before: float) -> None:
-    """Delete what is older than `before`, and then the oldest rows until the rest fit the cap."""
+    """Delete what is older than `before`, and then the oldest rows until the rest fit the cap.
+
+    This also tidies the search index, so call it often."""
     db.execute("DELETE FROM messages WHERE time < ?", [before])
+    history_blocks.expire(db, before)
+    history_blocks.merge_small(db)
     while db.is_larger_than(MAX_BYTES) and drop_oldest(db, _EXPIRY_ROWS):
         pass
 
@@ -162,11 +163,15 @@ def expire_subjects(db: Sql, before: float) -> None:
     db.execute(
         "UPDATE messages SET subject = NULL WHERE subject IS NOT NULL AND time < ?", [before]
     )
+    history_blocks.expire_subjects(db, before)
 
 
 def drop_oldest(db: Sql, count: int) -> int:
     query = "DELETE FROM messages WHERE time IN (SELECT time FROM messages ORDER BY time LIMIT ?)"
-    return db.execute(query, [count]).rowcount
+    dropped = db.execute(query, [count]).rowcount
+    (oldest,) = db.execute("SELECT min(time) FROM messages").fetchone()
+    history_blocks.expire(db, math.inf if oldest is None else oldest)
+    return dropped
 
 
 def has(db: Sql, verdict: Verdict) -> bool:
@@ -174,11 +179,10 @@ def has(db: Sql, verdict: Verdict) -> bool:
     return bool(db.execute(query, [verdict.id, verdict.time]).fetchall())
 
 
-class Search(NamedTuple):
-    id: str = ""  # a reference, or a queue id of the MTA or of the next hop
-    sender: str = ""  # an address or a domain, folded
-    recipient: str = ""
-    since: float = 0.0
+def has_subjects(state: State) -> bool:
+    with DATABASE.opened(state) as db:
+        query = "SELECT 1 FROM blocks WHERE oldest_subject IS NOT NULL LIMIT 1"
+        return bool(db.execute(query).fetchall())
 
 
 def find(state: State, search: Search) -> Iterator[Verdict]:
@@ -189,59 +193,19 @@ def find(state: State, search: Search) -> Iterator[Verdict]:
 
 def select(db: Sql, search: Search) -> Iterator[Verdict]:
     has_found = False
-    for verdict in _select(db, search, by_index=True):
-        has_found = True
-        yield verdict
-    # Queue ids are indexed only for the usual forms of a next hop's reply. If the index finds
-    # nothing, search the text of the replies.
-    if search.id and not has_found:
-        yield from _select(db, search, by_index=False)
+    if search.id:
+        for verdict in _select(db, search, history_search.times_by_id(db, search)):
+            has_found = True
+            yield verdict
+    if not has_found:
+        yield from _select(db, search, history_search.times_by_fields(db, search))
 
 
-def _select(db: Sql, search: Search, by_index: bool) -> Iterator[Verdict]:
-    """The indexes hold hashes, so they give candidates, which are then compared exactly."""
-    conditions: list[str] = []
-    values: list[Any] = []
-    wanted = printable(search.id).lower()
-    if wanted and by_index:
-        conditions.append("id = ? OR (queue_id <> '' AND lower(queue_id) = ?) OR relay_id = ?")
-        values += wanted.upper(), wanted, wanted.partition(":")[0]
-    elif wanted:
-        conditions.append("reply <> '' AND replace(lower(reply), ?, '') <> lower(reply)")
-        values.append(wanted)
-    if search.sender:
-        conditions.append("sender_key BETWEEN ? AND ? OR author_key BETWEEN ? AND ?")
-        values += 2 * _key_range(search.sender)
-    if search.recipient:
-        conditions.append("recipient_key BETWEEN ? AND ? OR recipient_key = ?")
-        values += *_key_range(search.recipient), history_schema.SEVERAL_RECIPIENTS
-    # If there is another condition, the unary plus keeps SQLite from choosing the index on `time`.
-    time = "+time" if conditions else "time"
-    where = " AND ".join(f"({condition})" for condition in (*conditions, f"{time} >= ?"))
-    query = f"SELECT {', '.join(Row._fields)} FROM messages WHERE {where}"
-    query += f" ORDER BY {time} DESC, id DESC LIMIT ? OFFSET ?"
-    offset, limit = 0, _PAGE_ROWS
-    while True:
-        rows = db.execute(query, [*values, search.since, limit, offset]).fetchall()
-        yield from (v for row in rows if _matches(v := _verdict(Row(*row)), search))
-        if len(rows) < limit:
-            return
-        offset, limit = offset + limit, 4 * limit
-
-
-def _key_range(name: str) -> tuple[int, int]:
-    return (address_key(name),) * 2 if "@" in name else domain_keys(name)
-
-
-def _matches(verdict: Verdict, search: Search) -> bool:
-    envelope = verdict.envelope
-    ids = verdict.id, envelope.queue_id, *re.findall(r"[\w+/:-]+", verdict.delivery.reply)
-    return (
-        (not search.id or search.id.lower() in map(str.lower, ids))
-        and _is_among(search.sender, [envelope.sender or "", verdict.author])
-        and _is_among(search.recipient, envelope.recipients)
-    )
-
-
-def _is_among(wanted: str, addresses: Sequence[str]) -> bool:
-    return not wanted or any(wanted in mailbox_keys(address) for address in addresses)
+def _select(db: Sql, search: Search, pages: Iterator[list[float]]) -> Iterator[Verdict]:
+    """The indexes give the times of candidates, which are then compared exactly."""
+    for times in pages:
+        query = f"""SELECT {", ".join(Row._fields)} FROM messages WHERE time IN ({marks(times)})
+            ORDER BY time DESC, id DESC"""
+        for row in db.execute(query, times).fetchall():
+            if history_search.matches(verdict := _verdict(Row(*row)), search):
+                yield verdict

@@ -5,40 +5,37 @@ All of this is a stored format. To change any of it, add a migration."""
 import json
 import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from postsift.envelope import mailbox_keys
+from postsift.store import history_blocks
 from postsift.store.sql import Sql, insert
 from postsift.terminal import printable
 
-SEVERAL_RECIPIENTS = -1  # as a `recipient_key`
+# Only version 2 uses the columns `sender_key`, `author_key` and `recipient_key`. Later rows leave
+# them NULL, since dropping a column would make SQLite rewrite the whole table.
+_SEVERAL_RECIPIENTS = -1  # as a `recipient_key`
 _ADDRESS_BITS = 31
 
 # The next hop's queue id, in the replies of Postfix, Exim, Dovecot and Sendmail.
 _RELAY_ID = re.compile(r"(?:queued as |id=)([\w+/-]+)| ([\w+/-]+)\S* (?:saved|message accepted)")
 
 
-def address_key(address: str) -> int:
+def _address_key(address: str) -> int:
     """A hash that ignores case and `+detail`. Its high bits depend on the domain alone."""
     _, plain, domain = mailbox_keys(address)
-    return domain_keys(domain)[0] | _hash(plain) >> 1
-
-
-def domain_keys(domain: str) -> tuple[int, int]:
-    """The lowest and the highest key that an address at this domain can have."""
-    lowest = _hash(domain) << _ADDRESS_BITS
-    return lowest, lowest + (1 << _ADDRESS_BITS) - 1
+    return _hash(domain) << _ADDRESS_BITS | _hash(plain) >> 1
 
 
 def _hash(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
 
 
-def recipient_key(recipients: Sequence[str], key: Callable[[str], int] = address_key) -> int | None:
+def _recipient_key(recipients: Sequence[str]) -> int | None:
     if len(recipients) > 1:
-        return SEVERAL_RECIPIENTS
-    return key(recipients[0]) if recipients else None
+        return _SEVERAL_RECIPIENTS
+    return _address_key(recipients[0]) if recipients else None
 
 
 def relay_id(reply: str) -> str | None:
@@ -104,9 +101,9 @@ def _from_version_1(fields: list[Any]) -> dict[str, Any]:
         "recipients": "\n".join(map(printable, recipients)),
         "findings": json.dumps(findings, separators=(",", ":")),
         "evidence": json.dumps(row["evidence"]) if row["evidence"] else None,
-        "sender_key": address_key(sender) if sender else None,
-        "author_key": address_key(author) if author else None,
-        "recipient_key": recipient_key(recipients),
+        "sender_key": _address_key(sender) if sender else None,
+        "author_key": _address_key(author) if author else None,
+        "recipient_key": _recipient_key(recipients),
         "relay_id": relay_id(row["reply"]),
     }
 
@@ -131,11 +128,41 @@ _VERSION_2 = (
     " WHERE recipient_key IS NOT NULL",
 )
 
+# `history_blocks` describes it. SQLite reads a row from its start, so the large columns come last.
+_BLOCKS = """CREATE TABLE blocks (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    size INTEGER NOT NULL,          -- in rows
+    oldest REAL NOT NULL,
+    newest REAL NOT NULL,
+    oldest_subject REAL,            -- the time of the oldest row that has a Subject
+    outcomes BLOB NOT NULL,
+    logins BLOB NOT NULL,
+    sender_addresses BLOB NOT NULL,
+    sender_domains BLOB NOT NULL,
+    recipient_addresses BLOB NOT NULL,
+    recipient_domains BLOB NOT NULL,
+    times BLOB NOT NULL,
+    replies TEXT NOT NULL,
+    subjects TEXT NOT NULL
+)"""
+
+
+def _fill_blocks(db: Sql) -> None:
+    query = f"SELECT {', '.join(history_blocks.Entry._fields)} FROM messages ORDER BY time"
+    for rows in db.batches(query, history_blocks.FULL_ROWS):
+        history_blocks.add(db, [*map(history_blocks.Entry._make, rows)])
+
+
 _VERSION_3 = (
     "ALTER TABLE messages ADD COLUMN login TEXT",
     "ALTER TABLE messages ADD COLUMN hold_at DOUBLE PRECISION",
     "ALTER TABLE messages ADD COLUMN subject TEXT",
     "CREATE INDEX messages_with_subject ON messages (time) WHERE subject IS NOT NULL",
+    "DROP INDEX messages_by_sender",
+    "DROP INDEX messages_by_author",
+    "DROP INDEX messages_by_recipient",
+    _BLOCKS,
+    _fill_blocks,
 )
 
 MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import sys
 from itertools import islice
 
@@ -38,27 +39,52 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--from", dest="sender", metavar="ADDRESS", help="an address or a domain")
     parser.add_argument("--to", dest="recipient", metavar="ADDRESS", help="an address or a domain")
+    parser.add_argument("--subject", default="", metavar="TEXT", help="a part of the Subject")
+    parser.add_argument(
+        "--action",
+        type=str.lower,
+        choices=_OUTCOMES,
+        metavar="ACTION",
+        help=f"what became of it: {', '.join(_OUTCOMES)}",
+    )
+    parser.add_argument("--login", default="", metavar="NAME", help="the user who sent it")
     parser.add_argument("--since", type=times.parse_time, metavar="TIME", help=times.HELP)
+    parser.add_argument("--until", type=times.parse_time, metavar="TIME", help="as for --since")
     parser.add_argument("--most", default="20", metavar="N", help="show the latest N (default: 20)")
     parser.add_argument("--json", action="store_true", help="one JSON object per line")
     config.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    state = database.required(config.load(args).state)
+    settings = config.load(args)
+    state = database.required(settings.state)
     most = read_value(values.count, args.most, "--most")
     search = Search(
         (args.id or "").strip(" ():<>").removeprefix("id="),
         _address(args.sender, "--from"),
         _address(args.recipient, "--to"),
         args.since or 0.0,
+        args.subject.strip(),
+        args.action or "",
+        args.login.strip(),
+        math.inf if args.until is None else args.until,
     )
     if search == Search():
-        raise UsageError("name an ID, or use --from, --to or --since")
+        raise UsageError(
+            "name an ID, or use --from, --to, --subject, --action, --login, --since or --until"
+        )
+    if search.since >= search.until:
+        raise UsageError("--since must be earlier than --until")
     if not history.DATABASE.exists(state):
         raise UsageError(
             f"{state} holds no history: the daemon keeps one when it runs with this state folder "
             "and history_days is not 0"
+        )
+    # The history is asked too, since with --state alone the daemon's settings are not known.
+    if search.subject and not settings.subject_days and not history.has_subjects(state):
+        raise UsageError(
+            "this site keeps no Subjects, so --subject can find nothing: subject_days is 0 unless "
+            "it is set or there is a console"
         )
     found = list(islice(history.find(state, search), most + 1))
     console = display.console()
@@ -70,7 +96,8 @@ def run(args: argparse.Namespace) -> int:
     if len(found) > most:
         print(f"postsift: these are the latest {most}; --most shows more", file=sys.stderr)
     if not found:
-        print("postsift: no such verdict; it may have expired (history_days)", file=sys.stderr)
+        keys = "history_days, subject_days" if search.subject else "history_days"
+        print(f"postsift: no such verdict; it may have expired ({keys})", file=sys.stderr)
     return 0 if found else 1
 
 
@@ -103,6 +130,7 @@ def _record(verdict: Verdict) -> dict[str, object]:
         "reason": verdict.reason,
         "detail": verdict.detail,
         "author": verdict.author,
+        "subject": verdict.subject,
         "action": verdict.action,
         "score": verdict.score,
         "tag_at": verdict.tag_at,
@@ -126,6 +154,7 @@ def _show(console: Console, verdict: Verdict) -> None:
         ("Sender", "" if envelope.sender is None else f"<{envelope.sender}>"),
         ("From", verdict.author),
         ("To", ", ".join(envelope.recipients)),
+        ("Subject", verdict.subject),
         ("Client", format_ip(envelope.client)),
         ("Login", envelope.login),
         ("Queue id", envelope.queue_id),
