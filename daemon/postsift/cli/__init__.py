@@ -20,6 +20,7 @@ COMMANDS = {
     "learn": "correct this site's filter: learn messages as spam or ham",
     "corrections": "show, export, undo or publish this site's corrections",
     "why": "explain a past verdict",
+    "summary": "sum up the last week of mail, or send that as a report",
     "quarantine": "list, release or delete held mail",
     "backup": "save the state folder in one private file",
     "restore": "put a backup back into the state folder",

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from filterlib import Feature
 from postsift.address import format_ip, parse_ip
 from postsift.envelope import Envelope
+from postsift.errors import UsageError
 from postsift.state import State
 from postsift.store import history_blocks, history_schema, history_search
 from postsift.store.database import Database
@@ -177,6 +178,15 @@ def drop_oldest(db: Sql, count: int) -> int:
 def has(db: Sql, verdict: Verdict) -> bool:
     query = "SELECT 1 FROM messages WHERE id = ? AND time = ?"
     return bool(db.execute(query, [verdict.id, verdict.time]).fetchall())
+
+
+def required(state: State) -> State:
+    if not DATABASE.exists(state):
+        raise UsageError(
+            f"{state} holds no history: the daemon keeps one when it runs with this state folder "
+            "and history_days is not 0"
+        )
+    return state
 
 
 def has_subjects(state: State) -> bool:

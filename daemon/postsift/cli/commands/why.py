@@ -75,11 +75,7 @@ def run(args: argparse.Namespace) -> int:
         )
     if search.since >= search.until:
         raise UsageError("--since must be earlier than --until")
-    if not history.DATABASE.exists(state):
-        raise UsageError(
-            f"{state} holds no history: the daemon keeps one when it runs with this state folder "
-            "and history_days is not 0"
-        )
+    history.required(state)
     # The history is asked too, since with --state alone the daemon's settings are not known.
     if search.subject and not settings.subject_days and not history.has_subjects(state):
         raise UsageError(
