@@ -10,7 +10,7 @@ from postsift.store import history, history_blocks, history_search
 from postsift.store.history import Search
 from postsift.verdict import Action, Delivery, Reason, Undelivered, Verdict
 
-SUBJECTS = "", "Your INVOICE", "代开发票", "发货通知", "Straße 100%_", "ПРИВЕТ\nмир"
+SUBJECTS = "", "Your INVOICE", "代开发票", "发货通知🚚", "Straße 100%_", "ПРИВЕТ\nмир"
 ADDRESSES = "a@x.test", "A+news@X.test", "b@x.test", "a@y.test", "c@z.test"
 FIELDS = {
     "id": ["odd7", "odd"],
@@ -83,6 +83,8 @@ def test_any_search_finds_what_a_scan_finds(db):
         ("发", [3, 2]),
         ("发票", [2]),
         ("票发", []),
+        ("知🚚", [3]),
+        ("🚚" * 40, []),
         ("STRASSE", [4]),
         ("%_", [4]),
         ("_%", []),

@@ -17,7 +17,7 @@ import struct
 import zlib
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import compress
+from itertools import accumulate, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -230,8 +230,20 @@ def rows_with_key(name: str, column: bytes) -> NDArray[np.intp]:
     return _rows_of(keys)[places] if len(places) else places
 
 
-def rows_with_text(text: str, column: str, pattern: re.Pattern[str] | None = None) -> list[int]:
-    """The places of the rows that have this text, and in a form that `pattern` matches."""
-    *parts, _ = pattern.split(column) if pattern and text in column else column.split(text)
-    place = 0
-    return [place := place + part.count("\n") for part in parts]
+def rows_with_text(text: str, column: str) -> NDArray[np.intp]:
+    """The places of the rows that have this text. NumPy is quick even if most rows have it."""
+    if text not in column:
+        return np.empty(0, np.intp)
+    wanted, units = (np.frombuffer(one.encode("utf-16-le"), "<u2") for one in (text, column))
+    last = len(wanted) - 1
+    firsts, lasts = units[: len(units) - last], units[last:]
+    starts = np.flatnonzero((firsts == wanted[0]) & (lasts == wanted[last]))
+    for offset in range(1, last):
+        if not len(starts := starts[units[starts + offset] == wanted[offset]]):
+            break
+    return np.searchsorted(np.flatnonzero(units == ord("\n")), starts) if len(starts) else starts
+
+
+def rows_with_pattern(pattern: re.Pattern[str], column: str) -> list[int]:
+    *parts, _ = pattern.split(column)
+    return [*accumulate(part.count("\n") for part in parts)]

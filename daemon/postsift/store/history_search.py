@@ -91,7 +91,7 @@ def _filters(search: Search) -> Iterator[_Filter]:
     if wanted := printable(search.id).lower():
         text = re.escape(wanted)
         whole_word = re.compile(f"{text}(?<!{_ID_CHARACTER}{text})(?!{_ID_CHARACTER})")
-        yield "replies", partial(blocks.rows_with_text, wanted, pattern=whole_word)
+        yield "replies", partial(blocks.rows_with_pattern, whole_word)
     if search.login:
         yield "logins", partial(blocks.rows_with_key, _folded(search.login))
     for role, name in ("sender", search.sender), ("recipient", search.recipient):
