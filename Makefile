@@ -5,7 +5,7 @@ CORPUS ?= ../shared/corpus
 DOMAINS ?= ../shared/domains
 MAIL := build/corpus/train build/corpus/dev
 
-.PHONY: demo test dovecot lint chaos fuzz bench model accuracy robustness ablation accidents senders costly replay
+.PHONY: demo test dovecot lint chaos fuzz bench model accuracy robustness ablation accidents senders costly replay history
 
 demo: .venv/.runtime
 	@$(BIN)/postsift demo
@@ -40,6 +40,9 @@ replay: .venv/.bench .venv/.test | $(MAIL)
 
 robustness ablation accidents senders: .venv/.bench | $(MAIL)
 	$(BIN)/python -m bench.$@
+
+history: .venv/.test
+	PYTHONPATH=tests $(BIN)/python -m bench.history $(BENCH)
 
 costly: .venv/.runtime
 	$(BIN)/python -m bench.costly

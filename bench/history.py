@@ -1,7 +1,7 @@
 """Time the history on SQLite and PostgreSQL: searches, totals, migrations and shared writing.
 
 The rows are synthetic, and skewed as a real site's are.
-Run it with: PYTHONPATH=tests python -m bench.history"""
+Run it with `make history`."""
 
 import argparse
 import contextlib

@@ -11,7 +11,7 @@ _URL = re.compile(
     r"(?P<place>(?:(?:[\w.%-]*|\[[0-9a-f:.]+\])(?::[0-9]+)?,?)*+(?:/[^@?]*)?)(?:\?[^@]*)?",
     re.IGNORECASE,
 )
-_LOOKS_LIKE_A_URL = re.compile(r"\A[a-z][a-z0-9+]*:/|\bpassword *=", re.IGNORECASE)
+_LOOKS_LIKE_A_URL = re.compile(r"\A[a-z][a-z0-9+]*:/|://|:.*@|\bpassword *=", re.IGNORECASE)
 
 
 class SecretValueError(ValueError):
@@ -36,7 +36,7 @@ def parse_url(text: str) -> PostgresUrl | None:
     """Return None if `text` is a folder's name. Raise SecretValueError."""
     if not _LOOKS_LIKE_A_URL.search(text):
         return None
-    if not (url := _URL.fullmatch(text)):
+    if not (url := _URL.fullmatch(text)) or "=" in url["place"]:
         raise SecretValueError(
             "expected a folder, or postgresql://USER:PASSWORD@HOST:PORT/DATABASE; "
             "in a password, write @ as %40 and / as %2F"

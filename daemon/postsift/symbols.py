@@ -21,6 +21,7 @@ class Symbol(_Default, Enum):
     BURIED_TEXT = 4.0, Sign.BURIED_TEXT.value
     PASSWORD_FORM = 4.0, Sign.PASSWORD_FORM.value
     ATTACHED_SCRIPT = 1.5, Sign.ATTACHED_SCRIPT.value
+    RULES_CUT_SHORT = 1.0, "this site's rules took too long on it, and were cut short"
 
     DANGEROUS_FILE = 5.0, "it carries {}", True
     MACRO_DOCUMENT = 3.0, "it carries a document with macros"
@@ -41,8 +42,9 @@ class Symbol(_Default, Enum):
     LINK_LISTED = 3.0, "it links to a domain on the DNS list {}"
 
     OWN_DOMAIN_FORGED = 5.0, "it claims to be from our own domain, but came from outside", True
-    OWN_DOMAIN_BY_LIST = 2.0, "it claims to be from our own domain, and came through a list"
+    OWN_DOMAIN_BY_LIST = 2.0, "it claims to be from our own domain, and came back from outside"
     PROTECTED_NAME = 5.0, "it uses the name {}, but not one of that person's addresses", True
+    OWN_ADDRESS_AS_NAME = 5.0, "it shows one of our addresses as its sender's name", True
     LOOKALIKE_DOMAIN = 5.0, "its sender's domain imitates {}", True
 
     REPLY = -5.0, "it answers mail that one of our own users sent"

@@ -4,7 +4,7 @@ import pytest
 
 from compose import with_file
 from postsift.errors import UsageError
-from servers.mail import PLAIN
+from servers.mail import GTUBE, PLAIN
 
 PROGRAM = with_file("Invoice.pdf.exe", text=PLAIN)
 
@@ -61,3 +61,10 @@ def test_the_refusal_names_the_type_and_the_metrics_count_it(milter):
 def test_a_bad_setting_is_named(judge, setting):
     with pytest.raises(UsageError, match=r"policy\.(hold_files|points\.no_such)"):
         judge(PROGRAM, setting)
+
+
+def test_no_trick_gets_a_refused_type_delivered(judge):
+    policy = 'refuse_files = ["program"]'
+    assert judge(with_file("a.exe", text=GTUBE), policy).action == "reject"
+    assert judge(PROGRAM, policy, recipients=["postmaster", "bob@example.org"]).action == "reject"
+    assert judge(b"X-Spam-A: 1\r\n" * 1001 + PROGRAM, policy).action == "quarantine"

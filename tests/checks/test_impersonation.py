@@ -18,8 +18,11 @@ def passed(domain, result="pass"):
     return f"Authentication-Results: mx; dkim=none; spf={result} smtp.mailfrom={domain}\r\n"
 
 
+STRICT = passed("evil.example")[:-2] + "; dmarc=fail (p=reject dis=none)\r\n"
+
+
 def posing(verdict):
-    return [name for name in verdict if not name.startswith(("SENDER_", "SPF_"))]
+    return [name for name in verdict if not name.startswith(("SENDER_", "SPF_", "DMARC_"))]
 
 
 @pytest.mark.parametrize(
@@ -45,6 +48,12 @@ def posing(verdict):
         ("Chen Ming <notifications@github.com>", "Reply-To: x@evil.example\r\n", "PROTECTED_NAME"),
         ("Chen Ming <notifications@github.com>", passed("github.com"), None),
         ("Chen Ming <chen.home@gmail.com>", passed("gmail.com"), None),
+        ("x@evil.example, Chen Ming <y@evil.example>, z@evil.example", "", "PROTECTED_NAME"),
+        ("Chen Ming <chen.home@gmail.com>", STRICT + LIST, "PROTECTED_NAME"),
+        ("it@hengtai.example", STRICT + LIST, "OWN_DOMAIN_FORGED"),
+        ("it@hengtai。example", "", "OWN_DOMAIN_FORGED"),
+        ('"boss@hengtai.example" <x@evil.example>', passed("evil.example"), "OWN_ADDRESS_AS_NAME"),
+        ('"boss@hengtai.example via Dev" <dev@list.example>', "", None),
         ("Chen Mingyu <cmy@gmail.com>", "", None),
         ("it@hengtal.example", passed("hengtal.example"), "LOOKALIKE_DOMAIN"),
         ("it@other.example", "Reply-To: it@hengta1.example\r\n", "LOOKALIKE_DOMAIN"),
@@ -74,7 +83,9 @@ def site(milter, state_setting):
     )
     away = message(headers="Auto-Submitted: auto-replied\r\n")
     daemon.filter(away, "anna", recipients=["spammer@evil.example"])
-    daemon.filter(message(), "anna", recipients=[WEBER, "dev@list.example"])
+    daemon.filter(
+        message(sender="anna@hengtai.example"), "anna", recipients=[WEBER, "dev@list.example"]
+    )
     wait_for(lambda: daemon.symbols(sender="x@weber-antrlebe.example") == ["LOOKALIKE_DOMAIN"])
     return daemon
 
@@ -94,7 +105,9 @@ def test_a_correspondent_gets_a_credit_only_if_verified(site):
 
 def test_our_own_post_may_come_back_from_a_list_that_we_write_to(site):
     ours, to_list = "anna@hengtai.example", "Cc: dev@list.example\r\n"
-    assert site.symbols(PLAIN, to_list, sender=ours) == []
+    assert site.symbols(PLAIN, to_list, "Re: [dev] the patch", ours) == ["OWN_DOMAIN_BY_LIST"]
+    assert site.symbols(PLAIN, to_list, "Pay this", ours) == ["OWN_DOMAIN_FORGED"]
+    assert site.symbols(PLAIN, to_list, sender="boss@hengtai.example") == ["OWN_DOMAIN_FORGED"]
     renamed = "Message-ID: <new@list.example>\r\n" + to_list + LIST
     assert site.symbols(PLAIN, passed("list.example") + renamed, sender=ours) == [
         "OWN_DOMAIN_BY_LIST"

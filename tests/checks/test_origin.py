@@ -36,8 +36,11 @@ def origin(*fields, client="", stamped=True, own=GATEWAY):
         ("from [192.0.2.7] (port=25 helo=[10.0.0.1]) by mx with esmtp", "192.0.2.7", "outside"),
         ("from [192.0.2.7] (helo=[10.0.0.1]) by mx with esmtpa", "192.0.2.7", "login"),
         ("from a (192.0.2.7) by mx (10.0.0.1) with Microsoft SMTP Server", "192.0.2.7", "outside"),
-        ("by mx (Postfix, from userid 0) id 1", "", "inside"),
-        ("from root by mx with local (Exim 4.96)", "", "inside"),
+        (postfix("192.0.2.7") + ' for <"a (authenticated bits=0)"@x>', "192.0.2.7", "outside"),
+        (postfix("192.0.2.7", more="(Authenticated sender: bob) "), "192.0.2.7", "login"),
+        ("from [192.0.2.7] (helo=a) by mx with utf8esmtp", "192.0.2.7", "outside"),
+        ("from [192.0.2.7] (helo=a) by mx with utf8esmtpsa", "192.0.2.7", "login"),
+        ("from unknown (HELO a) (192.0.2.7) by mx with SMTP", "192.0.2.7", "outside"),
         ("from home (home [192.0.2.7]) by webmail (Horde) with HTTPS", "", "inside"),
     ],
 )
@@ -45,11 +48,22 @@ def test_each_mtas_own_field(field, client, where):
     assert origin(field, postfix("203.0.113.9")) == (client, where)
 
 
+@pytest.mark.parametrize(
+    "field", ["by mx (Postfix, from userid 0) id 1", "from root by mx with local (Exim 4.96)"]
+)
+def test_a_local_program_sends_from_inside_unless_it_passes_mail_on(field):
+    assert origin(field) == ("", "inside")
+    assert origin(field, postfix("192.0.2.7")) == ("192.0.2.7", "outside")
+
+
 def test_our_own_relays_are_looked_through():
     delivery = "from mx ([192.0.2.1]) by store with LMTP id 1"
     hops = postfix("127.0.0.1"), postfix("198.51.100.1"), postfix("192.0.2.7")
     assert origin(delivery, *hops, postfix("10.0.0.1", "ESMTPA")) == ("192.0.2.7", "outside")
-    assert origin(hops[2], client="198.51.100.1", stamped=False) == ("192.0.2.7", "outside")
+    assert origin(hops[0], hops[2], client="198.51.100.1", stamped=False) == (
+        "192.0.2.7",
+        "outside",
+    )
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,10 @@ def rule(keys, name="MINE", points=4):
             html("<a href='https://evil.example/x'>Hi</a>"),
             True,
         ),
+        (r"link = '//evil\.example/A'", html("<a href='https://%45VIL.example/A'>Hi</a>"), True),
+        ("subject = '(?i)überweisung'", message(subject="U\u0308berweisung"), True),
+        (r"from = '@shop\.example$'", message(sender='"a@shop.example" <a@b.example>'), False),
+        ("body = '^Dear.{0,9}all .* end$'", message("Dear all " + "words " * 3000 + "end"), True),
         (r"attachment = '\.docx$'", with_file("a.docx"), True),
         ("header = '^X-Mailer: 代开'", message(headers=f"X-Mailer: {ENCODED}\r\n"), True),
         ("header.x-mailer = '^Bulk 2$'", message(headers="X-MAILER: Bulk\r\n 2\r\n"), True),
@@ -60,7 +64,9 @@ def test_matching(judge, keys, raw, matches):
         (rule("body = '(open'", "BROKEN"), r"\(BROKEN\)\.body: .*missing \)"),
         (rule("body = 'a(?!b)'"), "no look-around"),
         (rule('body = "\\bgift"'), "single quotes"),
-        (rule("body = '.{1000}'"), "smaller pattern"),
+        (rule(r"body = '\pL{100}'"), "smaller pattern"),
+        (rule("body = 'gift|'"), "does not match everything"),
+        (rule("body = '/gift/i'"), "without slashes"),
         (rule("sbject = 'a'"), "did you mean subject"),
         (rule(""), "give a pattern"),
         (rule("body = 'a'") * 2, "another rule is named MINE"),
@@ -72,6 +78,12 @@ def test_matching(judge, keys, raw, matches):
 def test_a_bad_rule_is_named(judge, toml, complaint):
     with pytest.raises(UsageError, match=complaint):
         judge(message(), toml)
+
+
+def test_matching_stops_when_its_time_is_up(judge, monkeypatch):
+    monkeypatch.setattr("postsift.policy.rules.MAX_FIELD_SECONDS", -1)
+    rules = rule("body = 'meet.{0,9}'", "SLOW") + rule("subject = 'patch'", "QUICK")
+    assert judge(message(), rules).symbols == ["QUICK", "RULES_CUT_SHORT"]
 
 
 def test_rules_reload_and_many_names_still_make_a_valid_header(tmp_path):

@@ -15,6 +15,7 @@ from postsift.cli import main
 from postsift.state import parse_url
 from postsift.store import history, list_entries
 from postsift.store.backup import DATABASES
+from postsift.store.errors import UnavailableError
 from servers.base import ROOT, free_port, public_folder, wait_for
 from servers.client import send
 from servers.disks import filled, memory_disk
@@ -134,6 +135,15 @@ def test_mail_flows_through_an_outage_and_all_recovers(stack, start, run, tmp_pa
     assert not daemon.events("worker_lost")
 
 
+def test_a_lock_that_lasts_leaves_no_connection_waiting(database_server):
+    history.DATABASE.connect(state := parse_url(url := database_server.new_database()), 5).close()
+    with database_server.connect(url) as other, other.transaction():
+        other.execute("LOCK TABLE postsift_versions")
+        with pytest.raises(UnavailableError):
+            history.DATABASE.connect(state, 0)
+        assert other.execute("SELECT count(*) FROM pg_locks WHERE NOT granted").fetchone() == (0,)
+
+
 def test_a_daemon_starts_without_its_database(stack, start, run, tmp_path):
     server = stack.enter_context(postgresql())
     teach(run, server.url(), tmp_path)
@@ -155,6 +165,9 @@ def test_a_daemon_starts_without_its_database(stack, start, run, tmp_path):
         ("postgresql://postsift:a@hunter2@{host}/postgres", "write @ as %40"),
         ("postgresql://postsift:hunter2/a@{host}/postgres", "write @ as %40"),
         ("mysql://postsift:hunter2@{host}/postgres", "expected a folder, or postgresql"),
+        ('"postgresql://postsift:hunter2@{host}/postgres"', "expected a folder, or postgresql"),
+        ("postgresql//postsift:hunter2@{host}/postgres", "expected a folder, or postgresql"),
+        ("postgresql://postsift@{host}/postgres&password=hunter2", "expected a folder, or"),
         ("host=127.0.0.1 password=hunter2", "expected a folder, or postgresql"),
     ],
 )

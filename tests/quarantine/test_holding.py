@@ -99,8 +99,10 @@ def test_through_postfix_it_comes_back_signed_unflagged_and_is_not_held_again(si
     assert site.daemon.logged(count=2)["reason"] == "released"
     assert site.held() == []
     # The token is good for this content alone.
-    send(mta.port, arrived.content + b"More.\r\n", source=STRANGER)
-    assert site.daemon.logged(count=3)["action"] == "hold"
+    changes = arrived.content + b"More.\r\n", arrived.content.replace(b"From: alice", b"From: ceo")
+    for count, changed in enumerate(changes, 3):
+        send(mta.port, changed, source=STRANGER)
+        assert site.daemon.logged(count=count)["action"] == "hold"
 
 
 def test_the_manuals_release_port_passes_the_milter_by(site, stack):

@@ -94,6 +94,22 @@ def test_deleting_for_everyone_erases_it(site):
     assert "no message" in site.run("quarantine", "show", reference)[2]
 
 
+def test_a_deletion_that_is_refused_teaches_nothing(site, shipped):
+    reference = hold(site.start(model=shipped), message(GTUBE))
+    assert site.run("quarantine", "delete", reference, "--to=eve@example.org", "--learn")[0] == 2
+    assert site.run("corrections", "export")[1] == ""
+    assert site.run("quarantine", "delete", reference, "--learn")[0] == 0
+    assert json.loads(site.run("corrections", "export")[1])["label"] == "spam"
+
+
+def test_restoring_a_backup_loses_no_held_mail(site, tmp_path):
+    first = hold(site.start())
+    site.run("backup", tmp_path / "backup")
+    second = hold(site)
+    assert "holds 2 messages" in site.run("restore", "--yes", tmp_path / "backup")[1]
+    assert [one["id"] for one in site.held()] == [first, second]
+
+
 def test_listing_by_recipient_and_by_text(site, shipped):
     site.start(model=shipped)
     first = hold(site, message(GTUBE, subject="100% 发票"))
@@ -185,6 +201,20 @@ def test_a_digest_is_sent_once_even_by_several_hosts_and_retried_if_deferred(sit
     assert (sum(sent), len(site.sink.delivered)) == (1, 1)
     hold(site, recipients=[BOB])
     assert [*digest.send_digests(site.settings, 24)] == []
+
+
+def test_only_an_unknown_user_loses_a_digest(site):
+    odd = "=?utf-8?q?x=0ay?=@example.org"
+    hold(site.start(), recipients=[odd, ANN, BOB])
+    site.sink.script = {"RCPT": "554 5.7.1 Relay access denied", "RCPT TO:<bob": "550 5.1.1 Who?"}
+    assert site.run("quarantine", "digest")[0] == 2
+    assert [*digest.send_digests(site.settings, 24)] == []
+    site.sink.script = {}
+    site.run("quarantine", "digest")
+    assert sorted(one.recipients[0] for one in site.sink.delivered) == [
+        f"<{odd}>".encode(),
+        b"<ann@example.org>",
+    ]
 
 
 def test_a_link_is_good_only_as_it_was_made_and_until_it_expires():

@@ -22,7 +22,10 @@ def _pattern(value: object) -> str:
         raise ValueError("expected a regular expression, in quotes")
     if "\b" in value:
         raise ValueError("expected 'single quotes', since \\b is a backspace between double ones")
-    check_pattern(value)
+    if re.fullmatch(r"/.+/[imsx]+", value):
+        raise ValueError("expected a pattern without slashes around it, such as '(?i)gift'")
+    if check_pattern(value):
+        raise ValueError("expected a pattern that does not match everything; '.' matches any text")
     return value
 
 

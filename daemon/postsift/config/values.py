@@ -83,8 +83,10 @@ def symbol_name(value: object) -> str:
 def file_type(value: object) -> str:
     """Read an extension, with or without its `.` or `*.`, or the name of a kind of file."""
     word = text(value).lower().removeprefix("*").removeprefix(".")
-    if word in FILE_KINDS or word.removesuffix("s") in FILE_KINDS:
-        return word if word in FILE_KINDS else word.removesuffix("s")
+    spelled = re.sub("[ -]", "_", word).removesuffix("s").replace("executable", "program")
+    for kind in FILE_KINDS:
+        if spelled == kind.removesuffix("s"):
+            return kind
     if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,19}", word):
         raise ValueError(f"expected one extension such as exe, or one of {', '.join(FILE_KINDS)}")
     return word

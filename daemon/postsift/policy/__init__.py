@@ -94,6 +94,12 @@ class Policy:
             return each[0] if each else self.thresholds
         return _combined(each)
 
+    def spares_all(self, envelope: Envelope) -> bool:
+        """Whether no recipient's mail may be refused."""
+        if envelope.login or not envelope.recipients:
+            return not self.thresholds_for(envelope).refusable
+        return not any(self._of_recipient(one).refusable for one in envelope.recipients)
+
     def _of_login(self, envelope: Envelope) -> Thresholds:
         """A stolen account gains nothing by adding a postmaster to its recipients."""
         keys = [*map(mailbox_keys, envelope.recipients)]

@@ -64,7 +64,8 @@ class Lists:
         by_client = self._of_client(envelope.client) if envelope.client else None
         if not self._senders or (by_client and by_client.allowed):
             return Match(by_client) if by_client else _NO_MATCH
-        by_author = [*self._of_sender(author(raw) or "".join(shown_authors(raw)[:1]))]
+        address = author(raw) or "".join([shown.address for shown in shown_authors(raw)[:1]])
+        by_author = [*self._of_sender(address)]
         unverified = ""
         if by_author and by_author[0].allowed:
             if not (reason := why_unverified()):

@@ -24,13 +24,17 @@ _CLIENTS = [
     for pattern in (
         rf"(?P<helo>\S++)\s++\((?:[^\s()=]++\s++)?\[{_IP}\]",  # Postfix, Sendmail; Exim with a name
         rf"(?P<helo>\S++)\s++\({_IP}\)",  # Exchange
+        rf"\S++\s++\(helo\s++(?P<helo>[^\s()]++)\)\s++\({_IP}\)",  # qmail
         rf"(?P<helo>\[{_IP}\])",  # Exim without a name
     )
 ]
 _EXIM_HELO = re.compile(r"[( ]helo=([^\s)]++)")
 _COMMENT = re.compile(r"\([^()]*+\)")
-_PROTOCOL = re.compile(r"\sby\s.*?\swith\s++(?:microsoft\s++)?(\w++)", re.DOTALL)
-_SMTP = re.compile(r"(?:e|utf8)?smtps?(?P<authenticated>a?)")  # RFC 3848, RFC 6531
+_BY = re.compile(r"(?:^|\s)by\s")
+_PROTOCOL = re.compile(r"(?:^|\s)by\s[^<\"]*?\swith\s++(?:microsoft\s++)?(\w++)")
+_AUTHENTICATED = re.compile(r"(?:utf8)?e?smtps?a")  # RFC 3848, RFC 6531
+_LOGIN_COMMENT = re.compile(r"\s\(authenticated (?:sender:|bits=)")  # Postfix, Sendmail
+_FETCHED = re.compile(r"https?|pop\d?|imap\d?")  # by webmail or by fetchmail
 
 
 class Origin(NamedTuple):
@@ -47,17 +51,20 @@ def find_origin(raw: bytes, envelope: Envelope, own_networks: Sequence[Network])
     client = envelope.client
     if envelope.login:
         return Origin(client, envelope.helo, has_logged_in=True)
-    relays = (*own_networks, *_THIS_HOST) if envelope.has_own_received else own_networks
     origin = _at(client, envelope.helo, own_networks) if client else Origin(is_outside=True)
-    is_relayed = not client or within(client, relays)
+    relays = (*own_networks, *_THIS_HOST)
+    is_relayed = not client or within(client, relays if envelope.has_own_received else own_networks)
     for value in RECEIVED.values(raw, MAX_HOPS) if is_relayed or envelope.has_own_received else ():
-        if (hop := _hop(value, own_networks)) is None:
-            continue
+        hop = _hop(value, own_networks)
         if not is_relayed:  # XFORWARD names the client, but only this field shows its login.
-            return hop if hop.has_logged_in and hop.client == client else origin
-        if hop.has_logged_in or not hop.client or not within(hop.client, relays):
+            if hop:
+                return hop if hop.has_logged_in and hop.client == client else origin
+        elif not hop:
+            origin = origin._replace(is_outside=False)
+        elif hop.has_logged_in or not hop.client or not within(hop.client, relays):
             return hop
-        origin = hop
+        else:
+            origin = hop
     return origin
 
 
@@ -66,19 +73,21 @@ def _at(client: IP, helo: str, own_networks: Sequence[Network]) -> Origin:
 
 
 def _hop(value: str, own_networks: Sequence[Network]) -> Origin | None:
-    """None for the final delivery. A hop that is not SMTP, such as webmail, is inside."""
+    """None for a step within one server, such as the final delivery or a local program's mail.
+
+    The sender chooses the addresses that the field quotes, so nothing is looked for among them."""
     text = value.lower()
     protocol = _PROTOCOL.search(_COMMENT.sub(" ", text))
-    name = protocol[1] if protocol else "smtp"
-    if "lmtp" in name:
+    name = protocol[1] if protocol else ""
+    if "lmtp" in name or name == "local" or text.lstrip().startswith(("by", "(")):
         return None
     found = next(filter(None, (pattern.match(text) for pattern in _CLIENTS)), None)
-    smtp, client = _SMTP.fullmatch(name), found and parse_ip(found["ip"])
-    if not (smtp and found and client):
+    if not found or not (client := parse_ip(found["ip"])) or _FETCHED.fullmatch(name):
         return Origin()
-    helo = _EXIM_HELO.search(text)
+    before_by = _BY.split(text, 1)[0]
+    helo = _EXIM_HELO.search(before_by)
     hop = _at(client, helo[1] if helo else found["helo"], own_networks)
-    if smtp["authenticated"] or "(authenticated " in text:
+    if _AUTHENTICATED.fullmatch(name) or _LOGIN_COMMENT.search(before_by):
         return hop._replace(is_outside=False, has_logged_in=True)
     return hop
 

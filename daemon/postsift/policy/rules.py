@@ -1,16 +1,20 @@
 """Match a site's own rules against a message.
 
 The patterns are RE2's, whose time grows only in step with the text. All patterns for one field are
-matched together, in one pass."""
+matched together, in one pass. Counted repeats such as `.{0,100}` can still make each character
+dear on crafted text, so each field has a limit on its time."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 # RE2's work for each character can grow with the size of the compiled pattern.
-MAX_PATTERN_SIZE = 5000
+MAX_PATTERN_SIZE = 30_000
 MAX_RULES = 2000
+MAX_FIELD_SECONDS = 0.1  # of CPU, for one field of one message
+PROBE_BYTES = 1024
 _SET_MEMORY_BYTES = 64 * 1024 * 1024  # at most, for one field's patterns and their cached states
 
 
@@ -30,8 +34,8 @@ def _options(max_bytes: int) -> Any:
     return options
 
 
-def check_pattern(pattern: str) -> None:
-    """Raise ValueError, saying what is wrong with the pattern."""
+def check_pattern(pattern: str) -> bool:
+    """Return whether the pattern matches any text at all. Raise ValueError if it is wrong."""
     import re2
 
     try:
@@ -45,6 +49,7 @@ def check_pattern(pattern: str) -> None:
         raise ValueError(f"expected a regular expression ({cause}{hint})") from None
     if compiled.programsize > MAX_PATTERN_SIZE:
         raise ValueError("expected a smaller pattern, with fewer words or lower repeat counts")
+    return bool(compiled.search("") and compiled.search("\x01\n\x01"))
 
 
 @dataclass
@@ -75,14 +80,39 @@ class Rules:
                 raise ValueError(f"the patterns for {field} are too large together") from None
         return sets
 
-    def matching(self, texts: Callable[[str], Iterable[str]]) -> list[SiteRule]:
-        """The rules whose patterns all match. One of a field's texts is enough for a match."""
+    @cached_property
+    def _fields_with_repeats(self) -> set[str]:
+        return {field for rule in self.rules for field, one in rule.patterns.items() if "{" in one}
+
+    def matching(self, texts: Callable[[str], Iterable[str]]) -> tuple[list[SiteRule], bool]:
+        """The rules whose patterns all match, and whether there was time for all the texts.
+
+        One of a field's texts is enough for a match."""
         matched: dict[int, int] = {}
+        is_complete = True
         for field, (patterns, numbers) in self.sets.items():
             hits: set[int] = set()
-            for text in texts(field):
-                hits.update(patterns.Match(text.encode(errors="replace")) or ())
+            is_complete &= _match(patterns, texts(field), field in self._fields_with_repeats, hits)
             for hit in hits:
                 matched[numbers[hit]] = matched.get(numbers[hit], 0) + 1
         rules = self.rules
-        return [rules[n] for n, count in sorted(matched.items()) if count == len(rules[n].patterns)]
+        found = [
+            rules[n] for n, count in sorted(matched.items()) if count == len(rules[n].patterns)
+        ]
+        return found, is_complete
+
+
+def _match(patterns: Any, texts: Iterable[str], has_repeats: bool, hits: set[int]) -> bool:
+    """Add to `hits`, and return False if time ran out.
+
+    RE2 cannot be interrupted, so a long text is first tried in pieces, only to learn its cost."""
+    deadline = time.thread_time() + MAX_FIELD_SECONDS if has_repeats else 0
+    for text in texts:
+        data = text.encode(errors="replace")
+        for start in range(0, len(data), PROBE_BYTES) if has_repeats else ():
+            if time.thread_time() > deadline:
+                return False
+            if len(data) > PROBE_BYTES:
+                patterns.Match(data[start : start + PROBE_BYTES])
+        hits.update(patterns.Match(data) or ())
+    return True

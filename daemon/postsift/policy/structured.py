@@ -2,7 +2,7 @@
 
 import re
 
-from filterlib.reading.headers import parse_address
+from filterlib.reading.headers import Mailbox, parse_address
 from postsift.headers import Field, addresses_in
 
 MAX_FROM_FIELDS = 5
@@ -47,8 +47,9 @@ def author(raw: bytes) -> str:
     return address if address.count("@") == 1 and not {"<", ">", ",", ";"} & {*tokens} else ""
 
 
-def shown_authors(raw: bytes) -> list[str]:
-    """The addresses that mail clients might show for a malformed From. They prove nothing."""
+def shown_authors(raw: bytes) -> list[Mailbox]:
+    """The mailboxes that mail clients might show for a malformed From. They prove nothing."""
     values = FROM.values(raw, MAX_FROM_FIELDS)
-    shown = [parse_address(value.encode()).address for value in values]
-    return shown + [address for value in values for address in addresses_in(value)]
+    pieces = [piece for value in values for piece in value.split(",", MAX_FROM_FIELDS)]
+    pieces += [address for value in values for address in addresses_in(value)[:MAX_FROM_FIELDS]]
+    return [parse_address(text.encode()) for text in dict.fromkeys([*values, *pieces])]

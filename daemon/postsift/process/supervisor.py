@@ -166,7 +166,9 @@ class Supervisor:
                 if time.monotonic() >= self._deferred_until:
                     deferred, self._deferred = self._deferred, None
                     unannounced |= self._attempt(deferred, is_retry=True)
-            elif has_ticked and self._loaded.is_outdated(self._config):
+            elif has_ticked and self._loaded.is_outdated(
+                self._config, self._pool.counters.state_revision
+            ):
                 unannounced |= self._attempt(self._swap_model)
             self._pool.fill()
             self._keep_console()

@@ -40,7 +40,13 @@ class WorkerContext:
         self._dns: Dns | None = None
         if config.state:
             report = BackgroundFaults(log, self.metrics, Fault.STATE).report
-            self.recorder = Recorder(config.state, lambda: self.config, counters.daemon_id, report)
+            self.recorder = Recorder(
+                config.state,
+                lambda: self.config,
+                counters.daemon_id,
+                report,
+                counters.state_revision.report,
+            )
             self.holder = Holder(config.state)
         self.configure(config, served)
 

@@ -83,6 +83,8 @@ class Frontend:
         if not limit or not envelope.login or self.policy.trial:
             return ""
         login, count = fold_user(envelope.login), len(envelope.recipients)
+        if "@" not in login and len(self.policy.own_domains) == 1:  # Both forms may log in.
+            login += "@" + min(self.policy.own_domains)
         recorder = self.context.recorder
         elsewhere = recorder.sent_mail.recipients_elsewhere(login) if recorder else 0
         if self.context.counters.recipients.take(login, count, limit - elsewhere):

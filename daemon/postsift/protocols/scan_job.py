@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from filterlib.hazards import Hazard
+from postsift import release_token
 from postsift.envelope import Envelope
 from postsift.headers import SPAM_FIELDS
 from postsift.policy.files import DANGEROUS, first_type, hazards_of
@@ -147,6 +148,10 @@ class ScanJob(NamedTuple):
         recorder.keep_copy(copy._replace(chunks=[content], size=len(content)))
 
     def _prepare_hold(self, raw: bytes, scan: Scan) -> _Result:
+        if not self.scanner.release_key and release_token.is_present(raw):
+            error = "it may have been released, but the key to check that is not loaded yet"
+            deferred = scan.verdict._replace(delivery=Delivery(Undelivered.TEMPFAIL, error=error))
+            return MarkedScan(deferred, scan, Marks([]), 0)
         self.spool.replace_start(raw, *self._kept_header(raw, scan))
         message = self._new_message(scan, Kind.HELD, Fate.HELD)
         return self._hold(scan, message._replace(chunks=self.spool.chunks(), size=self.spool.size))

@@ -141,10 +141,16 @@ class Desk:
                 raise
             raise StateError(f"{message.id} was sent, but stays marked unsure: {error}") from None
 
-    def delete(self, reference: str, to: Sequence[str] = ()) -> list[str]:
-        """Return the recipients. The message is erased once it is deleted for all of them."""
+    def delete(
+        self, reference: str, to: Sequence[str] = (), learner: filterlib.Model | None = None
+    ) -> list[str]:
+        """Return the recipients. The message is erased once it is deleted for all of them.
+
+        With a `learner`, it is first learned as spam."""
         message = self.get(reference)
         chosen = _choose(message, to, [Fate.HELD, Fate.REFUSED, Fate.UNSURE])
+        if learner:
+            self.learn(message.id, Label.SPAM, learner)
         return [one.address for one in self._change(message, chosen, Fate.DELETED)]
 
     def _change(
@@ -180,11 +186,13 @@ def sealed(config: Config, raw: bytes, reference: str) -> bytes:
 
 
 def _choose(message: KeptMessage, wanted: Sequence[str], statuses: list[Fate]) -> list[Addressee]:
-    mailboxes = {kept.mailbox_of(address): address for address in wanted}
-    for mailbox, address in mailboxes.items():
-        if all(one.mailbox != mailbox for one in message.addressees):
+    named = [] if wanted else message.addressees
+    for address in wanted:
+        exact = [one for one in message.addressees if one.address.lower() == address.lower()]
+        mailbox = kept.mailbox_of(address)
+        if not (found := exact or [one for one in message.addressees if one.mailbox == mailbox]):
             raise NotReleasableError(f"{message.id} was not held for {printable(address)}")
-    named = [one for one in message.addressees if not wanted or one.mailbox in mailboxes]
+        named += [one for one in found if one not in named]
     if chosen := [one for one in named if one.status in statuses]:
         return chosen
     if not named:

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from email.message import EmailMessage
-from email.policy import SMTP, SMTPUTF8
+from email.policy import SMTP
 from email.utils import formatdate
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ MAX_LISTED = 50
 MAX_TEXT_CHARACTERS = 100
 
 _PLAIN_ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[a-z0-9_.-]+")
+_NO_SUCH_USER = re.compile(r"5\d\d[ -]5\.1\.1 ")  # RFC 3463
 # Mail programs turn these into links.
 _LINKED = re.compile(r"(?<=\w)[.。](?=[^\W\d]{2})|:(?=//)", re.IGNORECASE)
 
@@ -100,17 +101,22 @@ def _send(config: Config, mailbox: str, before: float) -> Attempt | None:
         # The null sender, so that neither a bounce nor an automatic reply comes back.
         raw = _compose(config, mailbox, listed, len(references))
         attempt = send(config, "", [mailbox], raw, claim)[mailbox]
-        if attempt.result is Sending.REFUSED and not is_claimed:
-            claim()  # There is no such user, so do not try again.
+        if _NO_SUCH_USER.match(attempt.reply):
+            if not is_claimed:
+                claim()  # so that it is not tried again
+            return attempt
     except _Overtaken:
         return None
-    if attempt.result is Sending.DEFERRED and is_claimed:
+    if attempt.result is Sending.REFUSED or (attempt.result is Sending.DEFERRED and is_claimed):
         with kept.DATABASE.opened(state) as db, transaction(db):
-            digests.unclaim(db, mailbox, references)
+            if is_claimed:
+                digests.unclaim(db, mailbox, references)
+            if attempt.result is Sending.REFUSED:  # Try again after the usual interval.
+                digests.note_attempt(db, mailbox)
     return attempt
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """Text from held mail, in a form that no mail program will make a link of."""
     return _LINKED.sub(r"[\g<0>]", printable(text[:MAX_TEXT_CHARACTERS]))
 
@@ -125,8 +131,8 @@ def _compose(config: Config, mailbox: str, listed: Sequence[kept.KeptMessage], c
         verdict = message.verdict
         entry = words.entry.format(
             time=time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(verdict.time)),
-            author=_inert(verdict.author or message.sender),
-            subject=_inert(verdict.subject),
+            author=inert(verdict.author or message.sender),
+            subject=inert(verdict.subject),
         )
         paragraphs.append(f"{entry}\n{words.staff_only}" if message.staff_only else entry)
     if count > len(listed):
@@ -140,13 +146,13 @@ def notice(config: Config, recipient: str, subject: str, text: str) -> bytes:
     """A plain message from postsift itself, which the filter will let pass."""
     reference = new_reference()
     sender = config.digest_from or f"postmaster@{recipient.rpartition('@')[2]}"
-    message = EmailMessage(SMTP if (sender + recipient).isascii() else SMTPUTF8)
-    message["From"] = f"postsift <{sender}>"
-    message["To"] = recipient
-    message["Subject"] = subject
+    # The library would decode an address that looks like an encoded-word.
+    addresses = printable(f"From: postsift <{sender}>"), printable(f"To: <{recipient}>"), ""
+    message = EmailMessage(SMTP)
+    message["Subject"] = subject.replace("=?", "= ?")
     message["Date"] = formatdate(localtime=True)
     message["Message-ID"] = f"<{reference}@{config.hostname}>"
     message["Auto-Submitted"] = "auto-generated"  # RFC 3834
     message["X-Auto-Response-Suppress"] = "All"  # for Exchange, whose reply could quote the link
     message.set_content(text + "\n", cte="7bit" if text.isascii() else "base64")
-    return sealed(config, message.as_bytes(), reference)
+    return sealed(config, "\r\n".join(addresses).encode() + message.as_bytes(), reference)

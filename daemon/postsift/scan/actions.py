@@ -3,15 +3,15 @@
 import math
 from collections.abc import Sequence
 
-from postsift.policy import Policy, Thresholds
-from postsift.scan.mail import Route
+from postsift.policy import Thresholds
+from postsift.scan.mail import Mail, Route
 from postsift.symbols import Symbol
 from postsift.verdict import NEVER, Action, Finding, Reason
 
 # A `tag_at` above this is taken to mean that the recipient wants nothing tagged.
 MAX_RAISED_SCORE = 20.0
 
-_REFUSED_FILE, _HELD_FILE = Symbol.REFUSED_FILE.name, Symbol.HELD_FILE.name
+_REFUSED_FILE, _HELD_FILE = FILE_POLICY = Symbol.REFUSED_FILE.name, Symbol.HELD_FILE.name
 
 
 def add_up(findings: list[Finding], tag_at: float) -> float:
@@ -29,32 +29,37 @@ def add_up(findings: list[Finding], tag_at: float) -> float:
 
 
 def choose_action(
-    reason: Reason,
-    score: float,
-    findings: Sequence[Finding],
-    thresholds: Thresholds,
-    policy: Policy,
-    route: Route,
+    mail: Mail, route: Route, reason: Reason, score: float, findings: Sequence[Finding]
 ) -> Action:
-    names = (
-        [finding.name for finding in findings] if policy.refuse_files or policy.hold_files else ()
-    )
-    is_spam = score >= thresholds.tag_at
-    if policy.trial or not (is_spam or names):
-        return Action.TAG if is_spam else Action.ACCEPT
-    is_refused = _REFUSED_FILE in names or _deserves_refusal(reason, score, findings, thresholds)
-    if is_refused and thresholds.refusable and route.can_refuse:
+    policy, thresholds = mail.policy, mail.thresholds
+    marked = Action.TAG if score >= thresholds.tag_at else Action.ACCEPT
+    for_files = _action_for_files(mail, route, reason, findings)
+    if policy.trial or (marked is Action.ACCEPT and not for_files):
+        return marked
+    is_refused = thresholds.refusable and _deserves_refusal(reason, score, findings, thresholds)
+    if route.can_refuse and (is_refused or for_files is Action.REJECT):
         if not policy.quarantine:
             return Action.REJECT
         if route.can_quarantine:
             return Action.QUARANTINE
     # A file that cannot be refused on this path is at least held.
-    has_held_file = thresholds.refusable and (_HELD_FILE in names or _REFUSED_FILE in names)
-    if route.can_hold and (has_held_file or score >= thresholds.hold_at):
+    if route.can_hold and (for_files or score >= thresholds.hold_at):
         return Action.HOLD
-    if has_held_file and route.can_refuse and route.can_quarantine:
-        return Action.QUARANTINE
-    return Action.TAG if is_spam else Action.ACCEPT
+    return Action.QUARANTINE if for_files and route.can_refuse and route.can_quarantine else marked
+
+
+def _action_for_files(
+    mail: Mail, route: Route, reason: Reason, findings: Sequence[Finding]
+) -> Action | None:
+    """What `refuse_files` and `hold_files` ask for. They cover mail that could not be examined."""
+    policy = mail.policy
+    if not (policy.refuse_files or policy.hold_files) or policy.spares_all(mail.envelope):
+        return None
+    if reason is Reason.LIMIT:
+        can_keep = route.can_hold or route.can_quarantine
+        return Action.REJECT if policy.refuse_files and not can_keep else Action.HOLD
+    names = [finding.name for finding in findings]
+    return Action.REJECT if _REFUSED_FILE in names else Action.HOLD if _HELD_FILE in names else None
 
 
 def _deserves_refusal(

@@ -109,7 +109,8 @@ class Mail:
         domain = split_mailbox(self.author)[1]
         if any(one.method == "dmarc" and one.domain not in ("", domain) for one in sealed):
             return own
-        return Authentication(self.author, sealed, doubt)
+        vouched = Authentication(self.author, sealed, doubt)
+        return vouched if vouched.aligned("pass") else own
 
     def why_unverified(self) -> str:
         return self.authentication.why_unverified()

@@ -13,7 +13,7 @@ from postsift.config import Config
 from postsift.envelope import Envelope
 from postsift.faults import locate
 from postsift.policy import Policy
-from postsift.scan.actions import add_up, choose_action
+from postsift.scan.actions import FILE_POLICY, add_up, choose_action
 from postsift.scan.checks import CHECKS, Check
 from postsift.scan.mail import Mail, Route
 from postsift.scan.report_address import Report, find_report
@@ -155,16 +155,17 @@ class PendingScan:
         reason, detail = (final.reason, final.detail) if final else (None, "")
         reason = reason or Reason.SCORE
         score = add_up(findings, mail.thresholds.tag_at)
-        action = choose_action(reason, score, findings, mail.thresholds, mail.policy, self._route)
+        action = choose_action(mail, self._route, reason, score, findings)
         return self._result(action, reason, detail, score, findings)
 
     def _run_checks(self) -> list[Finding]:
-        """Stop at a final finding, which replaces all that have points."""
+        """Stop at a final finding, which replaces all points, but not the policy on files."""
         findings: list[Finding] = []
         for check in self._scanner.checks:
             for finding in check(self._mail):
                 if finding.reason:
-                    return [*(note for note in findings if not note.points), finding]
+                    notes = [f for f in findings if not f.points or f.name in FILE_POLICY]
+                    return [*(note._replace(points=0.0) for note in notes), finding]
                 findings.append(finding)
         return findings
 

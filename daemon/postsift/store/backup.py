@@ -58,12 +58,15 @@ def write(state: State, output: IO[bytes], on_damage: Callable[[DamageError], No
     return [database.name for database in present]
 
 
-def restore(source: IO[bytes], state: State) -> list[str]:
-    """Replace each database that the archive has, and return their names.
+def restore(source: IO[bytes], state: State) -> tuple[list[str], int]:
+    """Replace each database that the archive has. Return their names, and a count of held mail.
 
+    If that count is not zero, the quarantine was left as it is, since its mail exists nowhere else.
     The archive is checked first, so a bad one changes nothing. Raise UsageError or OSError."""
     with _scratch_folder() as scratch:
         saved = _unpack(source, scratch)
+        if held := _count_held(state) if kept.DATABASE in saved else 0:
+            saved.remove(kept.DATABASE)
         for database in saved:
             if isinstance(state, Path) and database.exists(state):
                 try:
@@ -71,7 +74,15 @@ def restore(source: IO[bytes], state: State) -> list[str]:
                 except DamageError:
                     database.file(state).remove()
             copy_database(database, scratch, state)
-    return [database.name for database in saved]
+    return [database.name for database in saved], held
+
+
+def _count_held(state: State) -> int:
+    with contextlib.suppress(DamageError):
+        if kept.DATABASE.exists(state):
+            with kept.DATABASE.opened(state) as db:
+                return kept.count_held(db, kept.HeldSearch())
+    return 0
 
 
 def _unzip(path: Path) -> list[Database]:

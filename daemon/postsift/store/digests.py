@@ -30,12 +30,16 @@ def claim(db: Sql, mailbox: str, references: list[str], last_sent_before: float)
     if not is_new or db.execute(recent, [mailbox, last_sent_before]).fetchall():
         return False
     _mark(db, mailbox, references, needs_digest=False)
+    note_attempt(db, mailbox)
+    return True
+
+
+def note_attempt(db: Sql, mailbox: str) -> None:
     db.execute(
         """INSERT INTO digests VALUES (?, ?)
         ON CONFLICT (mailbox) DO UPDATE SET time = excluded.time""",
         [mailbox, time.time()],
     )
-    return True
 
 
 def unclaim(db: Sql, mailbox: str, references: list[str]) -> None:

@@ -162,6 +162,7 @@ _VERSION_3 = (
     "DROP INDEX messages_by_author",
     "DROP INDEX messages_by_recipient",
     _BLOCKS,
+    lambda db: db.keep_uncompressed("blocks", "subjects"),
     _fill_blocks,
 )
 

@@ -76,8 +76,7 @@ class PostgresConnection:
 
     def __init__(self, session: _Session, url: PostgresUrl, name: str, wait_seconds: float) -> None:
         self._session, self._url, self._name = session, url, name
-        self._wait_seconds = max(wait_seconds, MIN_WAIT_SECONDS)
-        session.patience_seconds = self._wait_seconds
+        self._wait_seconds = session.patience_seconds = wait_seconds
 
     def execute(self, query: str, values: Sequence[Any] = (), /) -> Rows:
         if not values:
@@ -103,8 +102,7 @@ class PostgresConnection:
             self._session.close()
 
     def begin_writing(self) -> None:
-        # Without `lock_timeout`, the server would go on waiting for a client that has given up.
-        self.execute(f"BEGIN; SET LOCAL lock_timeout = {int(self._wait_seconds * 900)}")
+        self.execute("BEGIN")
         query = "UPDATE postsift_versions SET revision = txid_current() WHERE name = ?"
         self.execute(query, [self._name])
 
@@ -117,6 +115,7 @@ class PostgresConnection:
     def begin_migration(self) -> None:
         self.execute(f"BEGIN; SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
         self._session.patience_seconds = math.inf  # a large table takes its time
+        self.execute("SET LOCAL statement_timeout = 0")
         self.execute(
             """CREATE TABLE IF NOT EXISTS postsift_versions (
             name TEXT PRIMARY KEY, version BIGINT NOT NULL, revision BIGINT NOT NULL)"""
@@ -124,6 +123,9 @@ class PostgresConnection:
 
     def define(self, statement: str) -> None:
         self.execute(_TYPE.sub(lambda found: _TYPES[found[0]], statement))
+
+    def keep_uncompressed(self, table: str, column: str) -> None:
+        self.execute(f"ALTER TABLE {table} ALTER {column} SET STORAGE EXTERNAL")
 
     def version(self) -> int:
         return self.version_and_revision()[0]
@@ -184,33 +186,36 @@ class PostgresTables:
     def exists(self) -> bool:
         return self._version_and_revision(MAX_CONNECT_SECONDS)[0] > 0
 
-    def stamp(self) -> object:
+    def stamp(self) -> int:
         """A value that differs after a change. Raise StateError."""
-        return self._version_and_revision(MIN_WAIT_SECONDS)
+        return self._version_and_revision(MIN_WAIT_SECONDS)[1]
 
     def _version_and_revision(self, wait_seconds: float) -> tuple[int, int]:
         with self.faults(), contextlib.closing(self.connect(wait_seconds)) as db:
             return db.version_and_revision()
 
     def connect(self, wait_seconds: float) -> PostgresConnection:
-        session = self._idle_session() or self._new_session(wait_seconds)
+        wait_seconds = max(wait_seconds, MIN_WAIT_SECONDS)
+        # The server must give up first. It would not notice that a waiting client has gone.
+        setting = f"SET statement_timeout = {int(wait_seconds * 900)}"
+        session = self._idle_session(setting) or self._new_session(setting, wait_seconds)
         return PostgresConnection(session, self._url, self._name, wait_seconds)
 
-    def _idle_session(self) -> _Session | None:
+    def _idle_session(self, setting: str) -> _Session | None:
         """A session that was kept, if it still works. If it does not, neither will the others."""
         idle = _idle[self._url]
         with contextlib.suppress(IndexError):
             session = idle.pop()
             session.patience_seconds = MIN_WAIT_SECONDS
             with contextlib.suppress(psycopg.Error):
-                session.execute("")
+                session.execute(setting)
                 return session
             session.close()
             while True:
                 idle.pop().close()
         return None
 
-    def _new_session(self, wait_seconds: float) -> _Session:
+    def _new_session(self, setting: str, wait_seconds: float) -> _Session:
         try:
             given = conninfo_to_dict(self._url.secret)
         except (psycopg.Error, UnicodeError):  # the error would quote the URL
@@ -220,12 +225,14 @@ class PostgresTables:
             ) from None
         defaults = {
             "application_name": "postsift",
-            "connect_timeout": int(min(max(wait_seconds, MIN_WAIT_SECONDS), MAX_CONNECT_SECONDS)),
+            "connect_timeout": int(min(wait_seconds, MAX_CONNECT_SECONDS)),
         }
         parameters: dict[str, Any] = defaults | given | {"client_encoding": "UTF8"}
         # Prepared statements would keep a plan that suited a table while it was empty.
         session = _Session.connect(autocommit=True, prepare_threshold=None, **parameters)
-        session.execute(f"SET idle_in_transaction_session_timeout = '{MAX_SILENCE_SECONDS}s'")
+        session.execute(
+            f"{setting}; SET idle_in_transaction_session_timeout = '{MAX_SILENCE_SECONDS}s'"
+        )
         if session.info.parameter_status("server_encoding") != "UTF8":
             session.close()
             raise StateError(f"cannot use {self._url}: create the database with ENCODING 'UTF8'")

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
 from filterlib import Feature, Part
 from filterlib.features.evidence import site
@@ -10,7 +11,7 @@ from postsift.config.schema import Config
 from postsift.envelope import is_domain, split_mailbox
 from postsift.headers import is_automatic
 from postsift.state import State
-from postsift.store import history, kept, sent
+from postsift.store import corrections, history, kept, sent
 from postsift.store.batch_writer import MAX_QUEUED_ROWS, MAX_WAIT_SECONDS, BatchTarget, BatchWriter
 from postsift.store.errors import StateError
 from postsift.store.sent_mail import HOUR_SECONDS, Retention, SentMail
@@ -26,6 +27,8 @@ MAX_QUEUED_COPY_BYTES = 32 * 1024 * 1024
 
 _REFUSALS = (Action.REJECT, Action.QUARANTINE)
 
+# Is told the revision of the corrections in PostgreSQL, and when it was asked for.
+OnRevision = Callable[[float, float], None]
 _SentRows = dict[sent.SentTable, list[tuple[object, ...]]]
 
 
@@ -54,9 +57,10 @@ class _Sent(BatchTarget):
     database = sent.DATABASE
     gather_seconds = 0.01
 
-    def __init__(self, sent_mail: SentMail, state: State) -> None:
-        self._sent_mail = sent_mail
-        self.idle_seconds = 0.1 if isinstance(state, Path) else 1
+    def __init__(self, sent_mail: SentMail, state: State, on_revision: OnRevision) -> None:
+        self._sent_mail, self._state, self._on_revision = sent_mail, state, on_revision
+        self._next_revision = 0.0
+        self.idle_seconds = 0.1 if isinstance(state, Path) else 0.5
         self._next_trim = 0.0
 
     def append(self, db: Sql, rows: Sequence[_SentRows]) -> None:
@@ -76,6 +80,10 @@ class _Sent(BatchTarget):
 
     def refresh(self, db: Sql) -> None:
         self._sent_mail.refresh(db)
+        now = time.monotonic()
+        if not isinstance(self._state, Path) and now >= self._next_revision:
+            self._next_revision = now + self.idle_seconds / 2
+            self._on_revision(cast(int, corrections.DATABASE.at(self._state).stamp()), now)
 
     def forget(self) -> None:
         self._sent_mail.forget()
@@ -133,12 +141,13 @@ class Recorder:
         config: Callable[[], Config],
         daemon: str,
         on_fault: Callable[[StateError], None],
+        on_revision: OnRevision,
     ) -> None:
         """`config` returns the current settings. `daemon` is the same for all workers."""
         self._config = config
         self.sent_mail = SentMail(retention(config()), daemon)
         self._history_writer = BatchWriter(state, _History(config), on_fault)
-        self._sent_writer = BatchWriter(state, _Sent(self.sent_mail, state), on_fault)
+        self._sent_writer = BatchWriter(state, _Sent(self.sent_mail, state, on_revision), on_fault)
         self._copy_writer = BatchWriter(state, _Copies(config), on_fault)
         self._sent_writer.has_started.wait(MAX_START_SECONDS)
         self._next_evidence = 0.0
@@ -169,14 +178,17 @@ class Recorder:
         if not envelope.login or not reply_days or verdict.spam:
             return
         recipients = envelope.recipients[: sent.MAX_RECIPIENTS]
-        rows: _SentRows = {sent.TRACES: [(one,) for one in sent.message_hashes(raw, recipients)]}
+        traces, rows = sent.message_hashes(raw, recipients), _SentRows()
+        own = self._config().policy.own_domains
         # An out-of-office notice goes to spammers too.
-        if correspondent_days and envelope.sender and not is_automatic(raw):
-            is_own = self._config().policy.own_domains.has_address
-            others = [address for address in recipients if not is_own(address)]
-            domains = filter(is_domain, [split_mailbox(address)[1] for address in others])
-            rows[sent.CORRESPONDENTS] = [(sent.address_hash(address),) for address in others]
-            rows[sent.DOMAINS] = [(".".join(site(domain)),) for domain in domains]
+        if envelope.sender and not is_automatic(raw):
+            others = [address for address in recipients if not own.has_address(address)]
+            traces += sent.echo_hashes(raw, others) if own else ()
+            if correspondent_days:
+                domains = filter(is_domain, [split_mailbox(address)[1] for address in others])
+                rows[sent.CORRESPONDENTS] = [(sent.address_hash(address),) for address in others]
+                rows[sent.DOMAINS] = [(".".join(site(domain)),) for domain in domains]
+        rows[sent.TRACES] = [(trace,) for trace in traces]
         self._sent_writer.add(rows)
 
     def with_evidence(

@@ -9,8 +9,10 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from filterlib import decode_header
 from postsift.envelope import mailbox_keys
-from postsift.headers import Field
+from postsift.headers import SUBJECT, Field
+from postsift.policy.structured import author
 from postsift.store.database import Database
 from postsift.store.sql import Sql, insert
 
@@ -48,6 +50,7 @@ TABLES = (TRACES, CORRESPONDENTS, DOMAINS, OUTGOING)
 _OWN_ID = Field(rb"message-id")
 _CITED_IDS = Field(rb"in-reply-to|references")
 _ID = re.compile(r"<([^<>\s]+)>")  # RFC 5322 section 3.6.4
+_TAG_OR_SPACE = re.compile(r"\[[^\[\]]*+\]|\s")
 
 
 def text_hash(text: str) -> int:
@@ -71,6 +74,16 @@ def message_hashes(raw: bytes, recipients: Sequence[str]) -> list[int]:
         for message_id in ids
         for recipient in recipients[:MAX_RECIPIENTS]
     ]
+
+
+def echo_hashes(raw: bytes, recipients: Sequence[str]) -> list[int]:
+    """The hashes by which a message is known if a list or a forwarder sends it back to us.
+
+    Any recipient knows its Message-ID, so these also cover From, and the Subject without tags."""
+    ids = _ID.findall("".join(_OWN_ID.values(raw, 1)))[:1]
+    subject = _TAG_OR_SPACE.sub("", decode_header("".join(SUBJECT.values(raw, 1)).encode()))
+    content = f"{mailbox_keys(author(raw))[1]} {subject}"
+    return [_trace(f"{one} {content}", to) for one in ids for to in recipients[:MAX_RECIPIENTS]]
 
 
 def cited_hashes(raw: bytes, author: str) -> list[int]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from filterlib.lookalikes.domains import DomainIndex
 
 HOUR_SECONDS = 3600
+ECHO_DAYS = 3  # A list's moderator may take this long.
 MAX_RECENT_HASHES = 20_000  # before they are merged into the sorted arrays
 RELOAD_SECONDS = HOUR_SECONDS  # Only a full reload notices rows that were deleted.
 LOAD_STEPS = 32  # A table is loaded in pieces, since rows take far more memory than arrays.
@@ -142,14 +143,14 @@ class SentMail:
 
     def is_reply(self, raw: bytes, author: str) -> bool:
         """Whether `raw` answers mail that was sent to `author`."""
-        return bool(self._copy.latest[0]) and self._has_trace(sent.cited_hashes(raw, author))
-
-    def was_sent_to(self, raw: bytes, addresses: list[str]) -> bool:
-        """Whether a user sent a message with this Message-ID to one of these addresses."""
-        return self._has_trace(sent.message_hashes(raw, addresses))
-
-    def _has_trace(self, hashes: list[int]) -> bool:
+        hashes = sent.cited_hashes(raw, author) if self._copy.latest[0] else ()
         return any(self._copy.traces.has(one, self.retention.reply_days) for one in hashes)
+
+    def is_echo(self, raw: bytes, addresses: list[str]) -> bool:
+        """Whether a user has lately sent this message to one of these addresses."""
+        return any(
+            self._copy.traces.has(one, ECHO_DAYS) for one in sent.echo_hashes(raw, addresses)
+        )
 
     def is_correspondent(self, address: str) -> bool:
         copy, days = self._copy, self.retention.correspondent_days

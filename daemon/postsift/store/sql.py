@@ -38,6 +38,9 @@ class Sql(Protocol):
     def define(self, statement: str) -> None:
         """Run a statement of a migration. Its column types are SQLite's."""
 
+    def keep_uncompressed(self, table: str, column: str) -> None:
+        """In a migration, ask that a column be quick to read rather than small."""
+
     def version(self) -> int:
         """The version of the schema, which is 0 for a new database."""
 

@@ -35,6 +35,9 @@ class SqliteConnection(sqlite3.Connection):
     def define(self, statement: str) -> None:
         self.execute(statement)
 
+    def keep_uncompressed(self, table: str, column: str) -> None:
+        pass
+
     def version(self) -> int:
         return int(self.execute("PRAGMA user_version").fetchone()[0])
 

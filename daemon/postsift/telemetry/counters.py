@@ -100,3 +100,17 @@ class HourlyCounters(SharedTable):
         size, oldest = self._PERIODS * self.columns, (period - self._PERIODS + 1) * self._MAX_COUNT
         cells = self.cells[slot * size : (slot + 1) * size]
         return sum([cell % self._MAX_COUNT for cell in cells if cell >= oldest])
+
+
+class LatestValue(SharedTable):
+    """One number that any process may report, with the time at which it was true."""
+
+    def __init__(self, columns: int = 1) -> None:
+        super().__init__(2, columns)
+
+    def report(self, value: float, when: float) -> None:
+        self.cells[self.index(1)], self.cells[self.index(0)] = value, when
+
+    def latest(self) -> tuple[float, float]:
+        """The time of the newest report, which is 0 if there is none, and its value."""
+        return max(zip(self.cells[: self.columns], self.cells[self.columns :], strict=True))

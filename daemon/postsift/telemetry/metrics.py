@@ -8,7 +8,7 @@ from itertools import accumulate, product
 from typing import Literal, NamedTuple
 
 from postsift.config.schema import ListenerKind
-from postsift.telemetry.counters import HourlyCounters, SharedTable, UsageCounters
+from postsift.telemetry.counters import HourlyCounters, LatestValue, SharedTable, UsageCounters
 from postsift.verdict import Action, Reason, Undelivered, Verdict
 
 _SCORES = (-10, -5, -2.5, 0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12.5, 15, 20, 30)
@@ -134,12 +134,14 @@ class DaemonCounters:
         # By name. A reload may add rules, so these series cannot be allocated at start-up.
         self.findings = UsageCounters(1 + workers)
         self.recipients = HourlyCounters(1 + workers)  # by login
+        self.state_revision = LatestValue(1 + workers)  # of the corrections in PostgreSQL
         self.daemon_id = os.urandom(8).hex()
         self.enter(0)
 
     def enter(self, column: int) -> None:
         self.metrics.enter(column, os.getpid())
-        self.usage.column = self.findings.column = self.recipients.column = column
+        for table in self.usage, self.findings, self.recipients, self.state_revision:
+            table.column = column
 
     def release(self, column: int) -> None:
         """Zero the gauges and the resource usage of a dead worker."""

@@ -10,6 +10,7 @@ from pathlib import Path
 import filterlib
 from postsift import config
 from postsift.cli import display, inputs
+from postsift.envelope import Trust
 from postsift.errors import UsageError
 from postsift.evaluation import scoring, tables
 from postsift.scan.scanner import Scanner
@@ -49,11 +50,12 @@ def run(args: argparse.Namespace) -> int:
     if settings.resolver and not scanner.policy.verifier:
         policy = dataclasses.replace(scanner.policy, verifier=settings.hostname.lower())
         scanner = scanner._replace(policy=policy)
+    envelope = inputs.envelope(settings)
+    if settings.resolver or envelope.trust:  # Delivery has since put Received fields above them.
+        envelope = envelope._replace(trust=Trust.TOPMOST)
     other = scanner._replace(model=filterlib.load(args.against)) if args.against else None
     files = display.track(mail.files, len(mail.files), "Scoring")
-    results = scoring.score_all(
-        files, scanner, other, inputs.envelope(settings), mail.report_problem
-    )
+    results = scoring.score_all(files, scanner, other, envelope, mail.report_problem)
     if not results:
         raise UsageError("no message could be scored")
     model, rules = scanner.model, [rule.name for rule in scanner.policy.rules.rules]

@@ -4,12 +4,14 @@ import argparse
 import json
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import filterlib
 from postsift import config
 from postsift.cli import display, inputs, times
 from postsift.config import Config, options, values
 from postsift.config.table import read_value
+from postsift.errors import UsageError
 from postsift.quarantine import digest, links
 from postsift.quarantine.desk import Actor, Desk, NotKeptError, NotReleasableError
 from postsift.quarantine.sending import Sending
@@ -59,7 +61,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return int(args.action(args, config.load(args)))
+    settings = config.load(args)
+    if isinstance(settings.state, Path) and not settings.state.is_dir():
+        raise UsageError(f"there is no folder {settings.state}; is it the daemon's state folder?")
+    return int(args.action(args, settings))
 
 
 def _desk(settings: Config) -> Desk:
@@ -148,10 +153,10 @@ def _delete(args: argparse.Namespace, settings: Config) -> int:
     desk, model = _desk(settings), filterlib.load(settings.model) if args.learn else None
 
     def delete(reference: str, _: inputs.ProblemReporter) -> None:
+        recipients = ", ".join(desk.delete(reference, args.to, model))
+        print(printable(f"deleted {reference} for {recipients}"))
         if model:
-            desk.learn(reference, Label.SPAM, model)
             print(f"learned {printable(reference)} as spam")
-        print(printable(f"deleted {reference} for {', '.join(desk.delete(reference, args.to))}"))
 
     return _for_each(args, delete)
 

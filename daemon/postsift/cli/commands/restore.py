@@ -24,6 +24,11 @@ def run(args: argparse.Namespace) -> int:
     with contextlib.ExitStack() as stack:
         piped = args.file == "-"
         source = sys.stdin.buffer if piped else stack.enter_context(Path(args.file).open("rb"))
-        names = backup.restore(source, state)
-    print(f"restored {', '.join(names)} in {printable(str(state))}")
+        names, held = backup.restore(source, state)
+    print(f"restored {', '.join(names) or 'nothing'} in {printable(str(state))}")
+    if held:
+        print(
+            f"left the quarantine as it is, since it holds {held} message{'s' * (held != 1)}; to "
+            "reach the backup's held mail, restore it into another folder and release it there"
+        )
     return 0

@@ -15,7 +15,7 @@ from postsift.config import Config, options, values
 from postsift.config.schema import Language
 from postsift.config.table import read_value
 from postsift.errors import UsageError
-from postsift.quarantine.digest import _inert, notice
+from postsift.quarantine.digest import inert, notice
 from postsift.quarantine.sending import Sending, required_relay, send
 from postsift.state import State
 from postsift.store import corrections, database, history, kept
@@ -246,7 +246,7 @@ def _text(summary: Summary, settings: Config, made_safe: Callable[[str], str]) -
 
 def _mail(summary: Summary, settings: Config, addresses: list[str]) -> int:
     subject = _WORDING[settings.language].title.format(host=settings.hostname)
-    text, problems = _text(summary, settings, _inert), inputs.ProblemReporter()
+    text, problems = _text(summary, settings, inert), inputs.ProblemReporter()
     for address in dict.fromkeys(addresses):
         # The null sender, so that neither a bounce nor an automatic reply comes back.
         attempts = send(settings, "", [address], notice(settings, address, subject, text))

@@ -14,10 +14,10 @@ Check = Callable[[Mail], Iterable[Finding]]
 _MODULES = (
     "lists",
     "limits",
+    "files",
     "gtube",
     "classifier",
     "signs",
-    "files",
     "senders",
     "dns_lists",
     "impersonation",

@@ -1,10 +1,13 @@
 """Find mail from outside that poses as ours, as one of our people's, or as a correspondent's."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
+from itertools import islice
 
 from filterlib.features.domains import KNOWN
 from filterlib.features.evidence import FREE_MAIL, site
+from filterlib.reading.headers import Mailbox
 from postsift.envelope import fold_domain, split_mailbox
 from postsift.headers import addressees
 from postsift.policy.structured import shown_authors
@@ -22,20 +25,22 @@ def check(mail: Mail) -> Iterator[Finding]:
     policy = mail.policy
     if mail.envelope.login:
         return
-    if policy.own_domains and _claims_own_domain(mail):
-        symbol = _judge_own_domain(mail)
-        yield from [policy.finding(symbol)] if symbol else ()
-        return
-    if name := _misused_name(mail):
-        yield policy.finding(Symbol.PROTECTED_NAME, name)
+    if policy.own_domains or policy.protected_names:
+        # If From is malformed, mail programs differ in which of its mailboxes they show.
+        authors = [mail.message.sender, *([] if mail.author else shown_authors(mail.raw))]
+        if any(_is_own(mail, address) for address in (mail.author, *(a.address for a in authors))):
+            if symbol := _judge_own_domain(mail):
+                yield policy.finding(symbol)
+            return
+        yield from islice(filter(None, (_misused_name(mail, author) for author in authors)), 1)
     if domain := _imitated_domain(mail):
         yield policy.finding(Symbol.LOOKALIKE_DOMAIN, domain)
 
 
-def _claims_own_domain(mail: Mail) -> bool:
-    """If From is malformed, mail programs differ in which of its addresses they show."""
-    authors = [mail.author] if mail.author else shown_authors(mail.raw)
-    return any(map(mail.policy.own_domains.has_address, authors))
+def _is_own(mail: Mail, address: str) -> bool:
+    """Full-width letters and the ideographic full stop look like ASCII."""
+    plain = unicodedata.normalize("NFKC", address).replace("。", ".")
+    return "@" in plain and mail.policy.own_domains.has_address(plain)
 
 
 def _judge_own_domain(mail: Mail) -> Symbol | None:
@@ -44,37 +49,45 @@ def _judge_own_domain(mail: Mail) -> Symbol | None:
     authentication = mail.authentication
     if authentication.aligned("pass") or authentication.is_undecided:
         return None
-    # A user's own message may come back through a list or a forwarder.
-    if mail.sent_mail and mail.sent_mail.was_sent_to(mail.raw, addressees(mail.raw)):
-        return None
-    return Symbol.OWN_DOMAIN_BY_LIST if _is_from_our_list(mail) else Symbol.OWN_DOMAIN_FORGED
+    is_echo = mail.sent_mail and mail.sent_mail.is_echo(mail.raw, addressees(mail.raw))
+    is_excused = is_echo or _is_from_our_list(mail)
+    return Symbol.OWN_DOMAIN_BY_LIST if is_excused else Symbol.OWN_DOMAIN_FORGED
 
 
 def _is_from_our_list(mail: Mail) -> bool:
-    """Anyone can pose as a list. If we know whom our users write to, it must be one of those."""
-    if not is_from_list(mail):
+    """Anyone can pose as a list. If we know whom our users write to, it must be one of those.
+
+    A real list replaces a From whose domain has a strict DMARC policy."""
+    results = mail.authentication.results
+    if not is_from_list(mail) or any(one.policy in ("quarantine", "reject") for one in results):
         return False
     if not (mail.sent_mail and mail.sent_mail.has_domains):
         return True
-    passed = {site(one.domain) for one in mail.authentication.results if one.result == "pass"}
+    passed = {site(one.domain) for one in results if one.result == "pass"}
     return any(
         site(split_mailbox(address)[1]) in passed and is_known(mail, address)
         for address in addressees(mail.raw)
     )
 
 
-def _misused_name(mail: Mail) -> str:
-    people, sender = mail.policy.protected_names, mail.message.sender
-    if not people or not (names := people.claimed(sender.name)) or not mail.origin.is_outside:
-        return ""
+def _misused_name(mail: Mail, author: Mailbox) -> Finding | None:
+    policy, people = mail.policy, mail.policy.protected_names
+    names = people.claimed(author.name) if people else []
+    is_address = " " not in author.name and _is_own(mail, author.name.strip("<>"))
+    if not (names or is_address) or not mail.origin.is_outside:
+        return None
     # A namesake whom our users write to, and a service that writes in its members' names, are
     # as innocent as the person's own address. All three must not be forged.
     is_innocent = (
-        people.is_address_of(names, sender.address)
-        or is_known(mail, sender.address)
-        or (_NOTIFIER.search(sender.local) and _is_service(mail, sender.domain))
+        (people and people.is_address_of(names, author.address))
+        or is_known(mail, author.address)
+        or (_NOTIFIER.search(author.local) and _is_service(mail, author.domain))
     )
-    return "" if is_innocent and not _seems_forged(mail) else names[0]
+    if is_innocent and not _seems_forged(mail):
+        return None
+    if names:
+        return policy.finding(Symbol.PROTECTED_NAME, names[0])
+    return policy.finding(Symbol.OWN_ADDRESS_AS_NAME)
 
 
 def _is_service(mail: Mail, domain: str) -> bool:
@@ -83,7 +96,7 @@ def _is_service(mail: Mail, domain: str) -> bool:
 
 def _seems_forged(mail: Mail) -> bool:
     authentication, message = mail.authentication, mail.message
-    if authentication.aligned("pass") or authentication.is_undecided or is_from_list(mail):
+    if authentication.aligned("pass") or authentication.is_undecided or _is_from_our_list(mail):
         return False
     if authentication.has("spf"):
         return True

@@ -1,13 +1,16 @@
 """Add the points of the site's own rules. They are matched on decoded text."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from urllib.parse import unquote
 
 import filterlib
 from postsift.headers import Field, header_end, header_start
 from postsift.scan.mail import Mail
+from postsift.symbols import Symbol
 from postsift.verdict import Finding
 
 MAX_FIELDS = 1000
@@ -20,11 +23,14 @@ _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060-\u2064\ufeff]")
 
 
 def check(mail: Mail) -> list[Finding]:
-    rules = mail.policy.rules
-    return [
+    if not mail.policy.rules.rules:
+        return []
+    rules, is_complete = mail.policy.rules.matching(partial(_texts, mail))
+    found = [
         Finding(rule.name, rule.points, rule.description or "it matches a rule of this site")
-        for rule in (rules.matching(partial(_texts, mail)) if rules.rules else ())
+        for rule in rules
     ]
+    return found if is_complete else [*found, mail.policy.finding(Symbol.RULES_CUT_SHORT)]
 
 
 def _texts(mail: Mail, field: str) -> list[str]:
@@ -36,17 +42,25 @@ def _texts(mail: Mail, field: str) -> list[str]:
         return [" ".join(_visible(text).split()) for text in texts]
     if field == "from":
         name, address = _visible(message.sender.name), message.sender.address
-        return [address, name, f"{name} <{address}>"] if name else [address]
+        whole = [f"{name} <{address}>"] if name else []
+        return [address, *whole, *([name] if name and "@" not in name else [])]
     if field == "link":
         links = [*message.links, *(link for passage in message.passages for link in passage.links)]
-        return [*{link.target[:MAX_LINK_CHARACTERS] for link in links}]
+        targets = dict.fromkeys([link.target[:MAX_LINK_CHARACTERS] for link in links])
+        return [*dict.fromkeys([*targets, *map(_plain_link, targets)])]
     if field == "attachment":
         return [file.name for file in message.files[:MAX_FILES] if file.name]
     return [*_headers(mail.raw, field.partition(":")[2].encode())]
 
 
 def _visible(text: str) -> str:
-    return text if text.isascii() else _INVISIBLE.sub("", text)
+    return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+
+
+def _plain_link(target: str) -> str:
+    """The link without percent-encoding, and with its scheme and host in lower case."""
+    parts = unquote(target).split("/", 3)
+    return "/".join([*map(str.lower, parts[:3]), *parts[3:]])
 
 
 def _headers(raw: bytes, wanted: bytes) -> Iterator[str]:
