@@ -1,6 +1,7 @@
 """Put a worker's held mail into the quarantine, without ever making other mail wait."""
 
 import asyncio
+import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,8 @@ from postsift.store.sql import transaction
 
 MAX_WAIT_SECONDS = 5  # for a lock, or for each answer of a server
 RETRY_SECONDS = 1
+# Once one message has taken this long to store, those that wait behind it are deferred.
+STALL_SECONDS = 1.0
 
 
 class Holder:
@@ -24,6 +27,7 @@ class Holder:
         self._failure = ""  # of the last attempt
         self._retry_at = 0.0
         self._waiting = 0
+        self._stalls_at = math.inf  # finite while a message is being stored
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
@@ -32,16 +36,24 @@ class Holder:
         """Return "" once the message is on disk, or else the reason why it is not."""
         if self._failure and self._waiting:
             return self._failure
+        attempt = self._thread.submit(self._store, message, max_bytes)
         self._waiting += 1
         try:
-            loop = asyncio.get_running_loop()
-            return await loop.run_in_executor(self._thread, self._store, message, max_bytes)
+            result = asyncio.wrap_future(attempt)
+            while not result.done():
+                # Only an attempt that has not begun can be cancelled.
+                if time.monotonic() >= self._stalls_at and attempt.cancel():
+                    return f"{self._state} is slow to store the message before this one"
+                await asyncio.wait([result], timeout=STALL_SECONDS / 10)
+            return result.result()
         finally:
+            attempt.cancel()
             self._waiting -= 1
 
     def _store(self, message: kept.NewMessage, max_bytes: int) -> str:
         if time.monotonic() < self._retry_at:
             return self._failure
+        self._stalls_at = time.monotonic() + STALL_SECONDS
         try:
             with kept.DATABASE.opened(self._state, MAX_WAIT_SECONDS) as db, transaction(db):
                 kept.hold(db, message, max_bytes)
@@ -50,5 +62,7 @@ class Holder:
             return self._failure
         except StateError as error:
             return str(error)
+        finally:
+            self._stalls_at = math.inf
         self._failure = ""
         return ""
