@@ -47,8 +47,9 @@ history: .venv/.test
 costly: .venv/.runtime
 	$(BIN)/python -m bench.costly
 
+# `make chaos CHAOS=--shared` breaks the PostgreSQL that two daemons share.
 chaos: .venv/.test
-	PYTHONPATH=tests $(BIN)/python -m bench.chaos
+	PYTHONPATH=tests $(BIN)/python -m bench.chaos $(CHAOS)
 
 fuzz: .venv/.test .venv/.fuzz
 	for target in message smtp milter spamd; do \

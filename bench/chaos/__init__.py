@@ -1,1 +1,1 @@
-"""Send numbered mail through Postfix and postsift while breaking things, and account for it."""
+"""Send numbered mail through postsift while breaking things, and account for it."""

@@ -7,11 +7,13 @@ import shutil
 import signal
 import subprocess
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 import filterlib
-from bench.chaos.mail import numbered
+from bench.chaos.mail import HOLDING, learn, number_in
+from bench.chaos.releasing import Releasers
 from bench.chaos.saboteur import Saboteur
 from servers.base import deployed, free_port, is_listening, public_folder, wait_for
 from servers.disks import memory_disk
@@ -34,7 +36,9 @@ _SETTINGS = """
 model = "site.model"
 state = "state/postsift"
 workers = 2
+release_to = "127.0.0.1:{release}"
 [limits]
+copies_bytes = "8 MiB"
 next_hop_seconds = {patience}
 [[smtp]]
 listen = "127.0.0.1:{after-queue}"
@@ -61,6 +65,18 @@ def empty_queue(mta: Postfix) -> None:
     wait_for(lambda: is_empty() and is_empty(), lambda: str(mta.queue()[:5]))
 
 
+def deferred_in_queue(mta: Postfix) -> Counter[int]:
+    """How often Postfix had to try each message again."""
+    numbers, deferrals = {}, Counter()
+    pattern = r"(?m)\]: (\w+): (?:from=(<.*?>)|to=.* status=deferred )"
+    for queue_id, sender in re.findall(pattern, mta.log()):
+        if sender:
+            numbers[queue_id] = number_in(sender.encode())
+        else:
+            deferrals[numbers[queue_id]] += 1
+    return deferrals
+
+
 class Site:
     def __init__(self, stack: contextlib.ExitStack) -> None:
         self.folder = stack.enter_context(public_folder())
@@ -75,8 +91,10 @@ class Site:
             stack.enter_context(memory_disk(self.folder / name, "128m"))
         hops = {f"{mode}-hop": saboteur.port for mode, saboteur in self.saboteurs.items()}
         self._settings = self.folder / "postsift.toml"
+        self.releasers = Releasers(stack, self._settings, returns["after-queue"])
+        hops["release"] = self.releasers.saboteur.port
         self._settings.write_text(
-            _SETTINGS.format(patience=NEXT_HOP_SECONDS, **self._filters, **hops)
+            _SETTINGS.format(patience=NEXT_HOP_SECONDS, **self._filters, **hops) + HOLDING
         )
         shutil.copy(SHIPPED_MODEL, self.folder / "site.model")
         self._log = self.folder / "postsift.log"
@@ -137,9 +155,7 @@ class Site:
 
     def _learn(self) -> int:
         self._lessons += 1
-        command = [*COMMAND, "learn", "--config", self._settings, "--ham", "-"]
-        lesson = numbered(10 * self._lessons)
-        return subprocess.run(command, input=lesson, capture_output=True).returncode
+        return learn(self._settings, self._lessons).returncode
 
     # The faults
 

@@ -2,17 +2,16 @@
 
 import contextlib
 import random
-import re
 import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-from bench.chaos.ledger import Ledger
+from bench.chaos.ledger import Ledger, Result, logged_events
 from bench.chaos.saboteur import SABOTAGE
-from bench.chaos.site import FAULTS, MODES, NEXT_HOP_SECONDS, Site, empty_queue
+from bench.chaos.site import FAULTS, MODES, NEXT_HOP_SECONDS, Site, deferred_in_queue, empty_queue
 from servers.base import wait_for
 
 T = TypeVar("T")
@@ -20,15 +19,6 @@ T = TypeVar("T")
 SENDERS = 12
 # In this many messages, each fault and each sabotage happens once.
 ROUND_MESSAGES = 2500
-
-
-class Result(NamedTuple):
-    outcomes: dict[str, list[int]]
-    faults: Counter[str]
-    sabotage: Counter[tuple[str, str]]
-    lost_replies: dict[str, int]
-    events: Counter[str]
-    seconds: float
 
 
 def mode_of(number: int) -> str:
@@ -50,6 +40,7 @@ def run(messages: int, seed: int) -> Result:
     with contextlib.ExitStack() as stack:
         site = Site(stack)
         ledger = Ledger(site.postfix.sink)
+        site.releasers.start(seed)
         senders = stack.enter_context(ThreadPoolExecutor(SENDERS))
         gremlin = stack.enter_context(ThreadPoolExecutor(1))
         fault, sending = gremlin.submit(site.require_running), []
@@ -67,6 +58,8 @@ def run(messages: int, seed: int) -> Result:
         for future in (fault, *sending):
             future.result()
         empty_queue(site.postfix)
+        site.releasers.finish(ledger)
+        empty_queue(site.postfix)
         site.require_running()
         return _result(site, ledger, Counter(f.__name__ for f in faults.values()), start)
 
@@ -79,7 +72,12 @@ def _result(site: Site, ledger: Ledger, faults: Counter[str], start: float) -> R
         for cause, numbers in saboteur.lost_replies(site.kills, NEXT_HOP_SECONDS).items():
             excuses.update(numbers)
             causes[cause] += len(numbers)
-    logged = re.findall(r"(?m)^\S+ event=(\w+)(?: frontend=\w+)?( kind=\w+)?", site.daemon.log())
-    events = Counter(map("".join, logged))
-    outcomes = ledger.outcomes(condemned, excuses)
-    return Result(outcomes, faults, struck, causes, events, time.monotonic() - start)
+    outcomes = ledger.outcomes(condemned, excuses, deferred_in_queue(site.postfix))
+    counts = {
+        "Faults": faults,
+        "Next hop": Counter(failures=struck.total(), kinds=len(struck)),
+        "Replies that could not arrive": causes,
+        "Releases": site.releasers.counts(),
+        "postsift's log": logged_events(site.daemon.log().splitlines()),
+    }
+    return Result(outcomes, counts, time.monotonic() - start)
