@@ -45,8 +45,33 @@ groups:
         expr: sum by (instance) (increase(postsift_errors_total{kind="state"}[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "postsift on {{ $labels.instance }} cannot use a file in its state folder, or lost one."
-          action: Look for kind=state in its log, which names the file and the cause. Mail flows on.
+          summary: "postsift on {{ $labels.instance }} cannot use its state: a file failed, or PostgreSQL is down, slow or full."
+          action: Look for kind=state in its log, which gives the cause. Mail flows on, unless it must be held.
+
+      - alert: PostsiftQuarantineFailing
+        expr: sum by (instance) (increase(postsift_errors_total{kind="quarantine"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "postsift on {{ $labels.instance }} cannot store mail that it must hold, and defers it."
+          action: Its log gives the cause. Mend the state, or delete held mail, or raise limits.quarantine_bytes.
+
+      # Spammers' name servers often fail, and one message may cause several failures.
+      - alert: PostsiftDnsFailing
+        expr: |
+          (sum by (instance) (increase(postsift_errors_total{kind="dns"}[30m])) >= 10)
+          > 0.5 * sum by (instance) (increase(postsift_messages_total{action!="skip"}[30m]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "postsift on {{ $labels.instance }} cannot check senders: look-ups fail, or a DNS list blocks it."
+          action: Run postsift doctor with its settings. Mail flows on, and more spam may get through.
+
+      - alert: PostsiftLoginOverLimit
+        expr: sum by (instance) (increase(postsift_errors_total{kind="rate"}[1h])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A login on {{ $labels.instance }} is past recipients_per_hour. The account may be stolen."
+          action: Look for reason=rate in the log, which names the login. If its owner did not send the mail, lock it.
 
       - alert: PostsiftLogLinesDropped
         expr: sum by (instance) (increase(postsift_log_lines_dropped_total[15m])) > 0
@@ -73,11 +98,11 @@ groups:
       - alert: PostsiftSpamShareJumped
         expr: |
           (
-            sum by (job) (increase(postsift_messages_total{action=~"tag|reject|quarantine"}[1h]))
-            / (sum by (job) (increase(postsift_messages_total{action=~"accept|tag|reject|quarantine"}[1h])) >= 100)
+            sum by (job) (increase(postsift_messages_total{action=~"tag|hold|reject|quarantine"}[1h]))
+            / (sum by (job) (increase(postsift_messages_total{action=~"accept|tag|hold|reject|quarantine"}[1h])) >= 100)
           ) - (
-            sum by (job) (increase(postsift_messages_total{action=~"tag|reject|quarantine"}[1d] offset 1h))
-            / (sum by (job) (increase(postsift_messages_total{action=~"accept|tag|reject|quarantine"}[1d] offset 1h)) >= 100)
+            sum by (job) (increase(postsift_messages_total{action=~"tag|hold|reject|quarantine"}[1d] offset 1h))
+            / (sum by (job) (increase(postsift_messages_total{action=~"accept|tag|hold|reject|quarantine"}[1d] offset 1h)) >= 100)
           ) > 0.25
         for: 15m
         labels: {severity: warning}
