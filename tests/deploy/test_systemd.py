@@ -13,8 +13,11 @@ import pytest
 
 from servers.base import PATIENCE_SECONDS, ROOT, deployed, free_port, program, running, wait_for
 from servers.client import Client, connect, send
+from servers.dns import txt, unbound
 from servers.mail import HAM, SPAM, parsed
 from servers.postfix import STRANGER, postfix
+from servers.postgresql import postgresql
+from servers.postsift import Daemon, http_get
 from servers.sink import Sink
 
 UNITS = ROOT / "systemd"
@@ -35,11 +38,21 @@ def setting(text, section, key):
     return parser[section][key]
 
 
-def service(folder, toml):
-    """The unit's own command, with private paths."""
+def variables(text):
+    return dict(one.split("=") for one in words(text, "Environment"))
+
+
+def words(text, key):
+    return " ".join(re.findall(rf"(?m)^{key}=(.*)", text)).split()
+
+
+def service(folder, toml, **overrides):
+    """The unit's own command and variables, with private paths and ports."""
     (folder / "postsift.toml").write_text("workers = 1\n" + toml)
-    moves = INSTALLED | {"/etc/postsift": folder, "/var/lib/postsift": folder / "state"}
-    return setting(unit("postsift.service", moves), "Service", "ExecStart").split()
+    moves = {"/etc/postsift": folder, "/var/lib/postsift": folder / "state", "9786": 0}
+    text = unit("postsift.service", INSTALLED | moves)
+    assignments = [f"{name}={value}" for name, value in (variables(text) | overrides).items()]
+    return [program("env"), *assignments, *words(text, "ExecStart")]
 
 
 @pytest.mark.parametrize("drop_in", [False, True])
@@ -64,8 +77,41 @@ def test_the_service_is_confined():
 def test_large_messages_wait_in_a_private_folder_on_disk():
     """file-hierarchy(7): /tmp is usually in memory, and /var/tmp is not."""
     text = unit("postsift.service", {})
-    assert setting(text, "Service", "Environment") == "TMPDIR=/var/tmp"
+    assert variables(text)["TMPDIR"] == "/var/tmp"
     assert setting(text, "Service", "PrivateTmp") == "yes"
+
+
+def confined(stack, folder, toml, **overrides):
+    """Run the service under its unit's filters of system calls."""
+    program("systemd-analyze")
+    command = [sys.executable, Path(__file__).with_name("confine.py"), UNITS / "postsift.service"]
+    stack.enter_context(running([*command, *service(folder, toml, **overrides)], folder / "log"))
+    daemon = Daemon((folder / "log").read_text)
+    daemon.logged("ready")
+    return daemon
+
+
+def test_the_filters_allow_dns_and_postgresql(stack, folder):
+    resolver = stack.enter_context(unbound([txt("example.com", "v=spf1 ip4:192.0.2.7 -all")]))
+    url = stack.enter_context(postgresql()).new_database().replace("127.0.0.1", "localhost")
+    sink = stack.enter_context(Sink())
+    toml = f"""resolver = "127.0.0.1:{resolver}"
+        policy.hold_at = 8
+        smtp = [{{listen = "127.0.0.1:0", relay = "{sink.address}"}}]"""
+    daemon = confined(stack, folder, toml, POSTSIFT_STATE=url, POSTSIFT_WEB="")
+    for raw in (SPAM, HAM):
+        with Client(daemon.address("smtp")) as client:
+            client.ask("XFORWARD ADDR=192.0.2.7 HELO=mail.example.com")
+            assert client.send(raw).startswith("250"), daemon.log()
+    assert daemon.logged()["action"] == "hold"
+    assert "spf=pass" in parsed(sink.take().content)["Authentication-Results"]
+    assert not daemon.events("error") and not daemon.events("console_started")
+
+
+def test_the_filters_allow_the_console(stack, folder):
+    daemon = confined(stack, folder, 'milter = [{listen = "127.0.0.1:0"}]')
+    assert http_get(daemon.address("web"), "/healthz")
+    assert not daemon.events("error")
 
 
 def test_the_user_is_created(tmp_path):
@@ -93,8 +139,8 @@ def test_it_notifies_and_a_restart_refuses_no_connection(stack, folder):
     # Like systemd, the test holds the socket, and hands it to each daemon in turn.
     held = stack.enter_context(socket.create_server(("127.0.0.1", port)))
     handing = 'exec 3<&0 0</dev/null; LISTEN_PID=$$ LISTEN_FDS=1 exec "$@"'
-    variables = [f"--setenv=NOTIFY_SOCKET={folder}/notify", "--setenv=WATCHDOG_USEC=60000000"]
-    command = ["sh", "-c", handing, "sh", activate, *variables, *service(folder, toml)]
+    settings = [f"--setenv=NOTIFY_SOCKET={folder}/notify", "--setenv=WATCHDOG_USEC=60000000"]
+    command = ["sh", "-c", handing, "sh", activate, *settings, *service(folder, toml)]
     for _ in range(2):
         with connect(port) as early, running(command, folder / "log", stdin=held) as process:
             assert early.recv(100).startswith(b"220"), (folder / "log").read_text()
