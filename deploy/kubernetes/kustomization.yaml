@@ -4,8 +4,12 @@ namespace: postsift
 resources:
   - namespace.yaml
   - replicas.yaml
-  - learner.yaml
+  - console.yaml
   - network-policy.yaml
+# A change to this file gives the ConfigMap a new name, and so replaces the pods one by one.
+configMapGenerator:
+  - name: postsift
+    files: [postsift.toml]
 images:
   # The image of deploy/docker/Dockerfile, where your cluster can pull it.
   - name: postsift

@@ -1,12 +1,43 @@
-# A namespace gets in by its label. postsift connects to nothing, so nothing gets out.
+# A namespace gets in, or may be reached, by its label. All else is shut, in both directions.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  name: metrics-only
+  name: dns-and-database
 spec:
-  podSelector: {}
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: postsift}
   policyTypes: [Ingress, Egress]
+  egress:
+    - to:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: kube-system}
+      ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    - to:
+        - namespaceSelector:
+            matchLabels: {postsift/database: "true"}
+        # For a database outside the cluster:
+        # - ipBlock: {cidr: 192.0.2.20/32}
+      ports: [{port: 5432}]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: replicas
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: postsift
+      app.kubernetes.io/component: replica
+  policyTypes: [Ingress]
   ingress:
+    - from:
+        - namespaceSelector:
+            matchLabels: {postsift/scan: "true"}
+      ports: [{port: milter}, {port: spamd}]
+    - from:
+        - namespaceSelector:
+            matchLabels: {postsift/teach: "true"}
+      ports: [{port: teach}]
     - from:
         - namespaceSelector:
             matchLabels: {postsift/monitor: "true"}
@@ -15,27 +46,21 @@ spec:
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  name: scan
+  name: console
 spec:
   podSelector:
-    matchLabels: {app.kubernetes.io/component: replica}
-  policyTypes: [Ingress]
+    matchLabels:
+      app.kubernetes.io/name: postsift
+      app.kubernetes.io/component: console
+  policyTypes: [Ingress, Egress]
   ingress:
     - from:
         - namespaceSelector:
-            matchLabels: {postsift/scan: "true"}
-      ports: [{port: milter}, {port: spamd}]
----
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata:
-  name: teach
-spec:
-  podSelector:
-    matchLabels: {app.kubernetes.io/component: learner}
-  policyTypes: [Ingress]
-  ingress:
-    - from:
+            matchLabels: {postsift/console: "true"}
+      ports: [{port: web}]
+  egress:
+    # Released mail and digests go to release_to.
+    - to:
         - namespaceSelector:
-            matchLabels: {postsift/teach: "true"}
-      ports: [{port: spamd}]
+            matchLabels: {postsift/release: "true"}
+      ports: [{port: 10026}]

@@ -1,4 +1,4 @@
-# The replicas that scan mail. They keep nothing, and read the model that the learner publishes.
+# The replicas that scan mail. They are identical, and keep all their state in PostgreSQL.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -28,31 +28,18 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: *labels
-      initContainers:
-        - name: wait-for-model
-          image: postsift
-          command: [sh, -c, "until [ -e /model/site.model ]; do sleep 1; done"]
-          securityContext: &confined
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          volumeMounts:
-            - {name: model, mountPath: /model, readOnly: true}
       containers:
         - name: postsift
           image: postsift
           env:
-            - {name: POSTSIFT_MILTER, value: "0.0.0.0:10027"}
-            - {name: POSTSIFT_SPAMD, value: "0.0.0.0:7830"}
-            # The network policy narrows this to the mail servers.
-            - {name: POSTSIFT_PEERS, value: "10.0.0.0/8,100.64.0.0/10,172.16.0.0/12,192.168.0.0/16"}
-            - {name: POSTSIFT_MODEL, value: /model/site.model}
-            - {name: POSTSIFT_STATE, value: ""}
-            - {name: POSTSIFT_WORKERS, value: "1"}
-            - {name: POSTSIFT_LOG_FORMAT, value: json}
+            - {name: POSTSIFT_CONFIG, value: /etc/postsift/postsift.toml}
+            - name: POSTSIFT_STATE
+              valueFrom:
+                secretKeyRef: {name: postsift-database, key: url}
           ports:
             - {name: milter, containerPort: 10027}
             - {name: spamd, containerPort: 7830}
+            - {name: teach, containerPort: 7831}
             - {name: metrics, containerPort: 9785}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
@@ -73,13 +60,16 @@ spec:
           resources:
             requests: {cpu: 500m, memory: 256Mi}
             limits: {memory: 1Gi}
-          securityContext: *confined
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: model, mountPath: /model, readOnly: true}
+            - {name: settings, mountPath: /etc/postsift, readOnly: true}
             - {name: tmp, mountPath: /tmp}
       volumes:
-        - name: model
-          persistentVolumeClaim: {claimName: postsift-model, readOnly: true}
+        - name: settings
+          configMap: {name: postsift}
         - name: tmp
           emptyDir: {}
 ---
@@ -94,6 +84,7 @@ spec:
   ports:
     - {name: milter, port: 10027, targetPort: milter}
     - {name: spamd, port: 783, targetPort: spamd}
+    - {name: teach, port: 7831, targetPort: teach}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
