@@ -2,10 +2,12 @@
 # Run: docker compose -f compose.yaml -f compose.front.yaml up -d
 services:
   postsift:
-    environment: !override
+    environment:
+      # An empty variable counts as not set.
+      POSTSIFT_MILTER: ""
+      POSTSIFT_PEERS: ""
       POSTSIFT_SMTP: 0.0.0.0:2525
       POSTSIFT_NETWORK_FACING: "true"
-      POSTSIFT_HOSTNAME: ${MAIL_HOSTNAME}
       # Other recipients are refused, whatever address the client seems to have.
       POSTSIFT_DOMAINS: ${MAIL_DOMAINS}
       POSTSIFT_RELAY: postfix:25

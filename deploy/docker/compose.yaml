@@ -1,4 +1,4 @@
-# Postfix takes the mail and asks postsift, which publishes no port. Settings are in .env.
+# Postfix takes the mail and asks postsift, which publishes only its console. Settings are in .env.
 name: postsift
 
 services:
@@ -12,6 +12,14 @@ services:
       POSTSIFT_MILTER: 0.0.0.0:10027
       # Docker takes this project's network from one of these.
       POSTSIFT_PEERS: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
+      POSTSIFT_HOSTNAME: ${MAIL_HOSTNAME}
+      POSTSIFT_HOLD_AT: ${HOLD_AT:-}
+      # Postfix does not filter what arrives on this port.
+      POSTSIFT_RELEASE_TO: postfix:10026
+      POSTSIFT_WEB: 0.0.0.0:9786
+      POSTSIFT_WEB_URL: ${CONSOLE_URL:-}
+    ports:
+      - 127.0.0.1:9786:9786
     volumes:
       - state:/var/lib/postsift
     read_only: true
