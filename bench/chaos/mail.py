@@ -31,11 +31,11 @@ _NUMBER = re.compile(rb"<m(\d+)@example\.com>")
 class Mix(NamedTuple):
     """How often a message is of each kind. Of the others, one in ten is spam that is tagged."""
 
-    held_every: int = 11
+    held_every: int = 11  # 0 for none
     large_every: int = 50  # too large for postsift to keep in memory
 
     def is_held(self, number: int) -> bool:
-        return number % self.held_every == 5
+        return self.held_every > 0 and number % self.held_every == 5
 
     def recipient(self, number: int) -> str:
         if not self.is_held(number):

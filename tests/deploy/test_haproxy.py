@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bench.chaos.ledger import FAILURES, Ledger
+from bench.chaos.mail import Mix
 from bench.chaos.site import QUICK_RETRIES, empty_queue
 from servers.base import ROOT, deployed, program, running
 from servers.containers import private_network
@@ -38,7 +39,7 @@ def test_one_replica_is_killed(stack, folder, frontend):
     command = [haproxy, "-f", ROOT / "deploy/haproxy/haproxy.cfg"]
     stack.enter_context(running(command, folder / "log", 10027))
 
-    ledger, (victim, survivor) = Ledger(mta.sink), replicas
+    ledger, (victim, survivor) = Ledger(mta.sink, Mix(held_every=0)), replicas
     with ThreadPoolExecutor(SENDERS) as senders:
         sending = senders.map(lambda number: ledger.send(mta.port, number), range(MESSAGES))
         victim.logged(count=30)
@@ -54,5 +55,5 @@ def test_one_replica_is_killed(stack, folder, frontend):
     duplicates = outcomes.pop("avoidable duplicates")
     assert len(duplicates) <= len(in_doubt)
     assert not any(outcomes.get(failure) for failure in FAILURES), outcomes
-    assert len(outcomes["delivered"]) == MESSAGES
+    assert len(outcomes["delivered at once"]) == MESSAGES
     assert len(survivor.events("message")) > before
