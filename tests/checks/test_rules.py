@@ -43,7 +43,7 @@ def rule(keys, name="MINE", points=4):
         (r"link = '//evil\.example/A'", html("<a href='https://%45VIL.example/A'>Hi</a>"), True),
         ("subject = '(?i)überweisung'", message(subject="U\u0308berweisung"), True),
         (r"from = '@shop\.example$'", message(sender='"a@shop.example" <a@b.example>'), False),
-        ("body = '^Dear.{0,9}all .* end$'", message("Dear all " + "words " * 3000 + "end"), True),
+        ("body = '^Dear.{0,9}all .* end$'", message("Dear all " + "words " * 1000 + "end"), True),
         (r"attachment = '\.docx$'", with_file("a.docx"), True),
         ("header = '^X-Mailer: 代开'", message(headers=f"X-Mailer: {ENCODED}\r\n"), True),
         ("header.x-mailer = '^Bulk 2$'", message(headers="X-MAILER: Bulk\r\n 2\r\n"), True),

@@ -82,6 +82,9 @@ def _listener(
         if not keys["listen"].path:
             del readers["socket_owner"]
         keys = keys | overrides(readers, options)
+    elif kind is ListenerKind.WEB:
+        found = overrides({"web_trusted_peers": values.several(values.network)}, options)
+        keys = keys | {key.removeprefix("web_"): value for key, value in found.items()}
     # A peer that sends a PROXY header can claim any client address, so with `proxy_protocol` the
     # peers never default to everyone.
     if not kind.takes_mail or (keys.get("network_facing") and not keys.get("proxy_protocol")):
