@@ -7,12 +7,11 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from postsift.config.schema import Config
-from postsift.faults import locate
-from postsift.process import worker
-from postsift.process.pool import exit_reason
+from postsift.process.forking import SIGNALS, exit_reason, fork
 from postsift.telemetry.log import Log
 from postsift.telemetry.metrics import DaemonCounters
 
@@ -36,39 +35,14 @@ class ConsoleProcess:
         """Fork, unless the console is running or has only just failed."""
         if self.is_running() or time.monotonic() < self._due:
             return
-        self._due, parent = time.monotonic() + MIN_RESTART_SECONDS, os.getpid()
-        signal.pthread_sigmask(signal.SIG_BLOCK, worker.SIGNALS)
+        self._due = time.monotonic() + MIN_RESTART_SECONDS
         try:
-            if not (pid := os.fork()):
-                self._run_child(run, parent)
-            self.pid, self._is_expected_to_exit = pid, False
-            self._log("console_started", pid=pid)
+            self.pid = fork(partial(_run_child, run, os.getpid()), self._log, frontend="web")
         except OSError as error:
             self._log("console_lost", reason=f"cannot start: {error}")
-        finally:
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, worker.SIGNALS)
-
-    def _run_child(self, run: Callable[[], None], parent: int) -> None:
-        status = 1
-        try:
-            signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            signal.signal(signal.SIGINT, signal.SIG_IGN)
-            signal.signal(signal.SIGHUP, signal.SIG_IGN)
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, worker.SIGNALS)
-            os.nice(NICENESS)
-            with contextlib.suppress(OSError):  # If memory runs out, Linux should kill us first.
-                Path("/proc/self/oom_score_adj").write_text("1000")
-            threading.Thread(target=_follow_parent, args=[parent], daemon=True).start()
-            run()
-            status = 0
-        except BaseException as error:
-            self._log("error", kind="internal", frontend="web", detail=locate(error))
-        finally:
-            try:
-                self._log.flush()
-            finally:
-                os._exit(status)
+            return
+        self._is_expected_to_exit = False
+        self._log("console_started", pid=self.pid)
 
     def is_running(self) -> bool:
         if self.pid and (ended := os.waitpid(self.pid, os.WNOHANG))[0]:
@@ -81,6 +55,16 @@ class ConsoleProcess:
         if self.is_running():
             self._is_expected_to_exit, self._due = True, 0.0
             os.kill(self.pid, number)
+
+
+def _run_child(run: Callable[[], None], parent: int) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
+    os.nice(NICENESS)
+    with contextlib.suppress(OSError):  # If memory runs out, Linux should kill us first.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    threading.Thread(target=_follow_parent, args=[parent], daemon=True).start()
+    run()
 
 
 def _follow_parent(parent: int) -> None:

@@ -1,7 +1,6 @@
 """Fork the workers, send them commands, and replace those that die or stall."""
 
 import contextlib
-import gc
 import os
 import selectors
 import signal
@@ -9,19 +8,15 @@ import socket
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from postsift.faults import locate
 from postsift.process import worker
+from postsift.process.forking import exit_reason, fork
 from postsift.telemetry.log import Log
 from postsift.telemetry.metrics import DaemonCounters
 
 # The shortest time between two starts of the same worker, so that a crash loop stays slow.
 MIN_RESTART_SECONDS = 0.25
-
-
-def exit_reason(wait_status: int) -> str:
-    code = os.waitstatus_to_exitcode(wait_status)
-    return f"signal {-code}" if code < 0 else f"exit status {code}"
 
 
 @dataclass
@@ -72,12 +67,7 @@ class WorkerPool:
         ours, theirs = socket.socketpair()
         with contextlib.ExitStack() as undo, theirs:
             undo.enter_context(ours)
-            signal.pthread_sigmask(signal.SIG_BLOCK, worker.SIGNALS)
-            try:
-                if not (pid := os.fork()):
-                    self._run_child(number, ours, theirs)
-            finally:
-                signal.pthread_sigmask(signal.SIG_UNBLOCK, worker.SIGNALS)
+            pid = fork(partial(self._run_child, number, ours, theirs), self._log, worker=number)
             undo.pop_all()
         ours.setblocking(False)
         self.children[number] = child = _Child(number, pid, ours)
@@ -85,23 +75,10 @@ class WorkerPool:
         self._log("worker_started", worker=number, pid=pid)
 
     def _run_child(self, number: int, ours: socket.socket, theirs: socket.socket) -> None:
-        """Run the worker and exit. Returning would run the supervisor's clean-up in the child."""
-        status = 1
-        try:
-            gc.freeze()  # otherwise a collection would touch, and so copy, every inherited page
-            signal.set_wakeup_fd(-1)
-            ours.close()
-            self.close_channels()
-            self.counters.enter(1 + number)
-            self._work(theirs)
-            status = 0
-        except BaseException as error:
-            self._log("error", kind="internal", worker=number, detail=locate(error))
-        finally:
-            try:
-                self._log.flush()
-            finally:
-                os._exit(status)
+        ours.close()
+        self.close_channels()
+        self.counters.enter(1 + number)
+        self._work(theirs)
 
     def close_channels(self) -> None:
         """In a fork, close the supervisor's ends, so that workers see end-of-file when it dies."""

@@ -17,6 +17,7 @@ from postsift.faults import locate
 from postsift.process import models, shared_pickle, systemd, tmpdir, worker
 from postsift.process.console import ConsoleMain, ConsoleProcess
 from postsift.process.cpus import usable_cpus
+from postsift.process.forking import SIGNALS
 from postsift.process.listeners import ListeningSocket, ListeningSockets
 from postsift.process.pool import WorkerPool
 from postsift.protocols import descriptors
@@ -43,7 +44,7 @@ class Supervisor:
     ) -> None:
         """Raise UsageError or InputError if the settings, a certificate or the model is bad."""
         self._signals: set[int] = set()
-        for number in worker.SIGNALS:
+        for number in SIGNALS:
             signal.signal(number, lambda number, _: self._signals.add(number))
         self._sockets = ListeningSockets(systemd.passed_sockets())
         self._read_settings = read_settings

@@ -11,6 +11,7 @@ import uvloop
 
 from postsift.config.schema import ListenerKind
 from postsift.process import shared_pickle
+from postsift.process.forking import SIGNALS
 from postsift.process.server import Server
 from postsift.protocols.context import WorkerContext
 from postsift.protocols.smtp.tls import Tls, load_tls
@@ -22,7 +23,6 @@ SWAP_MODEL = b"m"  # with a descriptor for the pickled model
 STOP = b"s"
 ABANDONED = b"a"  # from a worker that is stopping, once for each connection that it cut off
 
-SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _REUSED_BLOCK_BYTES = 12 * 1024 * 1024
 _MAX_DESCRIPTORS = 253  # Linux's SCM_MAX_FD
 
@@ -49,9 +49,6 @@ class _Worker:
 
     async def serve(self, sockets: Sequence[socket.socket], tls: Sequence[Tls]) -> None:
         loop = asyncio.get_running_loop()
-        # A terminal sends these signals to the whole process group. Only the supervisor acts.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
         loop.add_signal_handler(signal.SIGTERM, self._commands.put_nowait, (STOP, []))
         signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
         await self._server.listen(sockets, tls)

@@ -6,13 +6,13 @@ import signal
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 
 import filterlib
 from filterlib.learning import fit
 from postsift import config
 from postsift.cli import display, inputs, times
+from postsift.cli.actions import action_adder
 from postsift.config import Config, values
 from postsift.config.table import read_value
 from postsift.errors import UsageError
@@ -27,18 +27,9 @@ MAX_SUBJECT_CHARACTERS = 50
 MAX_WORDS_EACH_SIDE = 20
 WATCH_SECONDS = 0.5
 
-Action = Callable[[argparse.Namespace, Config, State], None]
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
-
-    def add(name: str, action: Action, summary: str) -> argparse.ArgumentParser:
-        sub = actions.add_parser(name, help=summary, description=summary)
-        sub.set_defaults(action=action)
-        config.add_arguments(sub)
-        return sub
-
+    add = action_adder(parser)
     for sub in (
         add("list", _list, "show the corrections in force, and who made them"),
         add("export", _export, "print the stored corrections, one JSON object per line"),

@@ -9,6 +9,7 @@ from pathlib import Path
 import filterlib
 from postsift import config
 from postsift.cli import display, inputs, times
+from postsift.cli.actions import action_adder
 from postsift.config import Config, options, values
 from postsift.config.table import read_value
 from postsift.errors import UsageError
@@ -23,18 +24,9 @@ from postsift.terminal import printable
 MAX_SUBJECT_CHARACTERS = 50
 PAGE_ROWS = 1000
 
-_Action = Callable[[argparse.Namespace, Config], int]
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
-
-    def add(name: str, action: _Action, summary: str) -> argparse.ArgumentParser:
-        sub = actions.add_parser(name, help=summary, description=summary)
-        sub.set_defaults(action=action)
-        config.add_arguments(sub)
-        return sub
-
+    add = action_adder(parser)
     listing = add("list", _list, "show the held mail, oldest first")
     listing.add_argument("--to", metavar="ADDRESS", help="an address or a domain")
     listing.add_argument("--text", default="", help="a part of the sender or the Subject")
