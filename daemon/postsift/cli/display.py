@@ -1,12 +1,14 @@
 """Progress bars and tables for the terminal."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from rich import box, progress
 from rich.console import Console
 from rich.table import Table
+
+from postsift.terminal import printable
 
 T = TypeVar("T")
 PIPE_COLUMNS = 160
@@ -38,3 +40,8 @@ def table(title: str, headings: Iterable[str], rows: Iterable[Iterable[str]]) ->
     for row in rows:
         result.add_row(*row)
     return result
+
+
+def sum_table(parts: Mapping[str, float], score: float) -> Table:
+    rows = [(f"{points:+.2f}", printable(name)) for name, points in parts.items() if points]
+    return table("", (">Points", "Part"), [*rows, (f"= {score:.2f}", "score")])

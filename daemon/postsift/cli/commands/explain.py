@@ -9,17 +9,14 @@ from rich.console import Console
 
 import filterlib
 from filterlib import Explanation, Feature, Part
-from filterlib.reasons import PlainReason, reasons
 from postsift import config
-from postsift.cli import display, inputs, wording
+from postsift.cli import display, inputs
 from postsift.cli.commands import check
 from postsift.scan.scanner import Scan, Scanner
 from postsift.terminal import printable
+from postsift.wording import evidence, verdicts
 
 NAME_CHARS = 60
-MAX_REASONS = 3
-# A reason after the first is given only if it has at least this many points.
-MIN_REASON_POINTS = 0.15
 
 # Each table's title, the parts in it, and how many features it shows on each side.
 _TABLES = (
@@ -44,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         if verdict.score is None:
             mail.report_problem(f"{name} could not be scanned: {verdict.detail}")
             continue
-        explanation, rule = _explain(scan, verdict.score), wording.rule(verdict)
+        explanation, rule = _explain(scan, verdict.score), verdicts.rule(verdict).en
         sentences = _reasons(scan, explanation)
         if args.json:
             fields = {
@@ -71,19 +68,9 @@ def _explain(scan: Scan, score: float) -> Explanation:
 
 
 def _reasons(scan: Scan, explanation: Explanation) -> list[str]:
-    """What a helpdesk could read out: the strongest evidence on the side of the verdict."""
-    verdict = scan.verdict
-    if not scan.assessment:
-        return [wording.sentence(verdict)]
-    found = reasons(explanation.parts, scan.assessment.reading.view, verdict.spam)
-    found += [
-        PlainReason(wording.finding_sentence(finding), finding.points)
-        for finding in verdict.findings
-        if finding.name not in Part.__members__ and finding.points * (1 if verdict.spam else -1) > 0
-    ]
-    found.sort(key=lambda reason: -abs(reason.points))
-    strong = [one for one in found[1:MAX_REASONS] if abs(one.points) >= MIN_REASON_POINTS]
-    return [sentence for sentence, _ in found[:1] + strong] or [wording.NO_EVIDENCE]
+    view = scan.assessment.reading.view if scan.assessment else filterlib.Message()
+    itemised = evidence.Itemised(explanation.parts, view)
+    return [reason.en for reason in evidence.reasons(scan.verdict, itemised)]
 
 
 def _subtotals(explanation: Explanation) -> dict[str, float]:
@@ -96,7 +83,7 @@ def _show(console: Console, explanation: Explanation, rule: str, unverified: str
     console.print(f"Rule: {printable(rule)}", soft_wrap=True)
     if unverified:
         console.print(f"Not verified: {printable(unverified)}", soft_wrap=True)
-    console.print(wording.sum_table(_subtotals(explanation), explanation.score))
+    console.print(display.sum_table(_subtotals(explanation), explanation.score))
     for title, parts, most in _TABLES:
         features = [
             Feature(name.removeprefix("learned: ").removeprefix("structure: "), weight)

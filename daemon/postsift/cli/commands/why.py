@@ -10,7 +10,7 @@ from rich.console import Console
 
 from postsift import config
 from postsift.address import format_ip
-from postsift.cli import display, times, wording
+from postsift.cli import display, times
 from postsift.config import values
 from postsift.config.table import read_value
 from postsift.errors import UsageError
@@ -19,18 +19,7 @@ from postsift.store.history import Search
 from postsift.symbols import Symbol
 from postsift.terminal import printable
 from postsift.verdict import NEVER, UNVERIFIED, Reason, Verdict
-
-_OUTCOMES = {
-    "accept": "accepted",
-    "tag": "passed on, tagged as spam",
-    "reject": "refused by postsift",
-    "quarantine": "held in the mail server's quarantine",
-    "hold": "held in the quarantine",
-    "skip": "passed on untouched",
-    "unscanned": "passed on, marked as unscanned",
-    "tempfail": "deferred: the sender was told to try again",
-    "refused": "refused by the next hop, not by postsift",
-}
+from postsift.wording.verdicts import OUTCOMES, rule
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,9 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--action",
         type=str.lower,
-        choices=_OUTCOMES,
+        choices=[*map(str, OUTCOMES)],
         metavar="ACTION",
-        help=f"what became of it: {', '.join(_OUTCOMES)}",
+        help=f"what became of it: {', '.join(OUTCOMES)}",
     )
     parser.add_argument("--login", default="", metavar="NAME", help="the user who sent it")
     parser.add_argument("--since", type=times.parse_time, metavar="TIME", help=times.HELP)
@@ -137,15 +126,15 @@ def _record(verdict: Verdict) -> dict[str, object]:
         "evidence": [(feature.name, feature.weight) for feature in verdict.evidence],
         "tests": verdict.tests.split(","),
         "unverified": verdict.unverified,
-        "rule": wording.rule(verdict),
+        "rule": rule(verdict).en,
     }
 
 
 def _show(console: Console, verdict: Verdict) -> None:
     envelope, when = verdict.envelope, times.shown(verdict.time)
-    console.print(f"{verdict.id}  {when}  {_OUTCOMES[verdict.outcome]}", style="bold")
+    console.print(f"{verdict.id}  {when}  {OUTCOMES[verdict.outcome].en}", style="bold")
     for name, value in (
-        ("Rule", wording.rule(verdict)),
+        ("Rule", rule(verdict).en),
         ("Unverified", verdict.unverified),
         ("Sender", "" if envelope.sender is None else f"<{envelope.sender}>"),
         ("From", verdict.author),
@@ -160,7 +149,7 @@ def _show(console: Console, verdict: Verdict) -> None:
         if value:
             console.print(f"  {name + ':':12}{printable(value)}", soft_wrap=True)
     if (parts := _parts(verdict)) and verdict.score is not None:
-        console.print(wording.sum_table(parts, verdict.score))
+        console.print(display.sum_table(parts, verdict.score))
     else:
         console.print()
     if verdict.evidence:
