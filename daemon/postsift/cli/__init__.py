@@ -22,6 +22,8 @@ COMMANDS = {
     "why": "explain a past verdict",
     "summary": "sum up the last week of mail, or send that as a report",
     "quarantine": "list, release or delete held mail",
+    "console": "serve the web console alone, without filtering mail",
+    "account": "manage the console's accounts and tokens",
     "backup": "save the state folder in one private file",
     "restore": "put a backup back into the state folder",
     "train": "train a model on labelled mail",

@@ -1,9 +1,11 @@
 """A whole mail path in one process: a sender, the real proxy and a receiver."""
 
 import asyncio
+import contextlib
 import dataclasses
 import io
 import smtplib
+from collections.abc import AsyncIterator, Callable
 from email import message_from_bytes, policy
 from email.message import Message
 from importlib import resources
@@ -44,12 +46,14 @@ def samples() -> list[Sample]:
 
 
 class _Receiver:
-    def __init__(self) -> None:
-        self.inbox: list[Message] = []
+    def __init__(self, on_arrival: Callable[[Message], None]) -> None:
+        self._on_arrival = on_arrival
 
     async def handle_DATA(self, server: SMTP, session: Session, envelope: Envelope) -> str:
         content = envelope.original_content or b""
-        self.inbox.append(message_from_bytes(content, policy=policy.default))
+        message = message_from_bytes(content, policy=policy.default)
+        message["Delivered-To"] = ", ".join(envelope.rcpt_tos)
+        self._on_arrival(message)
         return "250 2.0.0 Delivered"
 
 
@@ -62,22 +66,35 @@ def _send(port: int, sample: Sample) -> str:
     return f"{code} {text.decode()}"
 
 
-async def deliver_samples(config: Config, model: filterlib.Model) -> list[Arrival]:
-    """Use the policy of `config`, but free loopback ports in place of its listeners."""
-    loop = asyncio.get_running_loop()
-    receiver = _Receiver()
+@contextlib.asynccontextmanager
+async def receiving(on_arrival: Callable[[Message], None]) -> AsyncIterator[Relay]:
+    """Run a mail server that takes everything, on a free loopback port."""
+    receiver, loop = _Receiver(on_arrival), asyncio.get_running_loop()
     server = await loop.create_server(lambda: SMTP(receiver, hostname="mx.example.org"), HOST, 0)
-    relay = Relay(SocketAddress(HOST, server.sockets[0].getsockname()[1]))
+    async with server:
+        yield Relay(SocketAddress(HOST, server.sockets[0].getsockname()[1]))
+
+
+@contextlib.asynccontextmanager
+async def proxying(
+    config: Config, model: filterlib.Model, relay: Relay
+) -> AsyncIterator[tuple[WorkerContext, int]]:
+    """Run the proxy with the policy of `config`, but on a free loopback port, which is yielded."""
     listener = Listener(ListenerKind.SMTP, SocketAddress(HOST, 0), relay=relay, before_queue=True)
     context = WorkerContext(
         dataclasses.replace(config, listeners=(listener,)), Served(model), Log(io.StringIO())
     )
-    outcomes = []
     with bound(listener) as sock:
         port = sock.getsockname()[1]
-        async with server, serving(context, [sock]):
-            for sample in samples():
-                reply = await asyncio.to_thread(_send, port, sample)
-                arrived = receiver.inbox.pop() if receiver.inbox else None
-                outcomes.append(Arrival(sample, reply, arrived))
+        async with serving(context, [sock]):
+            yield context, port
+
+
+async def deliver_samples(config: Config, model: filterlib.Model) -> list[Arrival]:
+    inbox: list[Message] = []
+    outcomes = []
+    async with receiving(inbox.append) as relay, proxying(config, model, relay) as (_, port):
+        for sample in samples():
+            reply = await asyncio.to_thread(_send, port, sample)
+            outcomes.append(Arrival(sample, reply, inbox.pop() if inbox else None))
     return outcomes

@@ -15,12 +15,18 @@ from typing import IO
 
 from postsift.errors import UsageError
 from postsift.state import State
-from postsift.store import corrections, history, kept, sent
+from postsift.store import console_schema, corrections, history, kept, sent
 from postsift.store.copying import copy_database
 from postsift.store.database import Database
 from postsift.store.errors import DamageError, StateError
 
-DATABASES = (corrections.DATABASE, history.DATABASE, sent.DATABASE, kept.DATABASE)
+DATABASES = (
+    corrections.DATABASE,
+    history.DATABASE,
+    sent.DATABASE,
+    kept.DATABASE,
+    console_schema.DATABASE,
+)
 MAX_DATABASE_BYTES = 1024**4
 _SQLITE_START = b"SQLite format 3\0"
 

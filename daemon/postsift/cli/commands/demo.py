@@ -1,7 +1,15 @@
 """`postsift demo`: send sample mail through the real proxy and show what arrives."""
 
 import argparse
+import asyncio
+import io
+import os
+import signal
+import sys
+import webbrowser
 from email import message_from_bytes, policy
+from email.message import Message
+from typing import cast
 
 import uvloop
 from rich import box
@@ -11,16 +19,36 @@ from rich.text import Text
 
 import filterlib
 from postsift import config
-from postsift.demo import Arrival, deliver_samples
+from postsift.address import EVERYWHERE
+from postsift.config import values
+from postsift.config.schema import Listener, ListenerKind
+from postsift.config.table import read_value
+from postsift.demo import HOST, Arrival, deliver_samples
+from postsift.errors import UsageError
+from postsift.telemetry.log import Log
 from postsift.terminal import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--web",
+        dest="demo_address",
+        nargs="?",
+        const=f"{HOST}:0",
+        metavar="ADDR",
+        help="open the console on a week of sample mail, at HOST:PORT or on a free local port",
+    )
     config.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     settings = config.load(args)
+    if args.demo_address is not None:
+        address = read_value(values.address, args.demo_address, "--web")
+        if address.path:
+            raise UsageError("--web: a browser cannot open a Unix socket; give HOST:PORT")
+        uvloop.run(_show_console(settings, Listener(ListenerKind.WEB, address, EVERYWHERE)))
+        return 0
     outcomes = uvloop.run(deliver_samples(settings, filterlib.load(settings.model)))
     console = Console(highlight=False, markup=False)
     console.print(
@@ -41,6 +69,31 @@ def run(args: argparse.Namespace) -> int:
         "Next: `postsift check MAILDIR` scores your own mail, and `postsift serve` filters it."
     )
     return 0
+
+
+async def _show_console(settings: config.Config, listener: Listener) -> None:
+    from postsift.demo import console, traffic  # Only this needs the web framework.
+
+    def show_arrival(message: Message) -> None:
+        print(printable(f"Arrived for {message['Delivered-To']}: {message['Subject']}"), flush=True)
+
+    stop = asyncio.Event()
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    print(f"Sending {traffic.MESSAGES} model-written messages through the proxy...", flush=True)
+    log = Log(cast(io.TextIOBase, sys.stderr))
+    async with console.running(settings, listener, log, show_arrival) as site:
+        print("The scans are real, and their times are spread over the past week.\n")
+        for name, link in site.login_links.items():
+            print(f"Log in as {name} (works once):\n  {link}")
+        print(f"The page of one user, {traffic.USERS[0]}:\n  {site.user_link}")
+        print(f"\nBoth accounts have the password {site.password}")
+        print("Mail that you release is listed here. Ctrl-C stops and erases the demo.", flush=True)
+        # Without a desktop, `webbrowser` would start a text browser in this terminal.
+        has_desktop = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & {*os.environ}
+        if has_desktop and sys.stdout.isatty():
+            webbrowser.open(site.login_links["admin"])
+        await stop.wait()
 
 
 def _result(outcome: Arrival) -> Text:
