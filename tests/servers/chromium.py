@@ -4,7 +4,7 @@ import subprocess
 
 from servers.base import PATIENCE_SECONDS, program
 
-_FLAGS = (
+FLAGS = (
     "--headless",
     "--no-sandbox",
     "--disable-gpu",
@@ -18,6 +18,6 @@ _FLAGS = (
 
 def screenshot(page, picture, width, height):
     """Render the file `page` to the PNG file `picture`."""
-    command = [program("chromium"), *_FLAGS, f"--user-data-dir={picture.with_suffix('.profile')}"]
+    command = [program("chromium"), *FLAGS, f"--user-data-dir={picture.with_suffix('.profile')}"]
     command += [f"--window-size={width},{height}", f"--screenshot={picture}", page.as_uri()]
     subprocess.run(command, check=True, capture_output=True, timeout=4 * PATIENCE_SECONDS)
