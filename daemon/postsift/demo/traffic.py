@@ -47,6 +47,6 @@ def _composed(written: dict[str, Any], recipients: list[str], when: float, numbe
     message["Message-ID"] = f"<{number}@demo.example>"
     message.set_content(written["text"].format(n=100 + number), cte="8bit")
     if "file" in written:
-        sample = b"// This sample file does nothing.\n"
+        sample = b"\n"  # Only its name matters.
         message.add_attachment(sample, "application", "octet-stream", filename=written["file"])
     return message.as_bytes()

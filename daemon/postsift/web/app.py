@@ -24,6 +24,7 @@ from postsift.wording.phrase import Phrase
 MAX_FORM_BYTES = 256 * 1024
 MAX_UPLOAD_BYTES = check.MAX_MESSAGE_BYTES * 4 // 3 + MAX_FORM_BYTES  # in Base64
 RETRY_SECONDS = 10
+ASSET_CACHE_SECONDS = 300
 
 _UPLOADS = ("staff.check_message", "staff.teach_given", "api.check_check", "api.check_teach")
 _HEADERS = {
@@ -61,6 +62,7 @@ _BUG = Phrase(
 def create_app(site: Installation) -> Flask:
     app = Flask(__package__)
     app.config.update(MAX_CONTENT_LENGTH=MAX_FORM_BYTES, MAX_FORM_MEMORY_SIZE=MAX_UPLOAD_BYTES)
+    app.config["SEND_FILE_MAX_AGE_DEFAULT"] = ASSET_CACHE_SECONDS
     app.extensions["postsift"] = site
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.filters.update(labels.FILTERS, say=browser.say, harmless=harmless)

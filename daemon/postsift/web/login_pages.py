@@ -58,7 +58,8 @@ def log_in() -> ResponseReturnValue:
         browser.check_form_token()
         attempt, known = browser.given(_Attempt), browser.cookie("browser")
         site, client = browser.site(), browser.client()
-        if not (account := passwords.verified(site, attempt.name, attempt.password, client, known)):
+        account = passwords.logging_in(site, attempt.name, attempt.password, client, known)
+        if not account:
             raise NotPermittedError("The name or the password is wrong.", "账号或密码不正确。")
     except JobError as error:
         return form(browser.say(error.phrase)), error.status

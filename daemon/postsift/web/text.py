@@ -1,15 +1,17 @@
 """Make text from mail harmless to show, and mark its telling words."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import groupby
 
+import rjieba
 from msgspec import Struct
 
 from filterlib import Feature
 from postsift.terminal import printable
 
-MAX_MARKED_TERMS = 14  # on each side
+MAX_MARKED_TERMS = 16  # on the side that the words take as a whole
+MAX_CONTRARY_TERMS = 4
 MIN_MARKED_POINTS = 0.02
 
 # Newsletters are full of these, which are drawn as nothing and move nothing.
@@ -36,7 +38,7 @@ def harmless_lines(text: str) -> str:
     return "\n".join(map(harmless, _INVISIBLE.sub("", text).replace("\r\n", "\n").split("\n")))
 
 
-def marked(text: str, words: Iterable[Feature]) -> list[Span]:
+def marked(text: str, words: Sequence[Feature]) -> list[Span]:
     """Cut text that is already harmless into spans. `words` come strongest first."""
     terms = [
         word
@@ -47,17 +49,29 @@ def marked(text: str, words: Iterable[Feature]) -> list[Span]:
     ]
     searched = _ADDRESSES.sub(lambda found: "\0" * len(found[0]), text)
     points = [0.0] * len(text)
-    for sign in 1, -1:
-        for term in [term for term in terms if sign * term.weight > 0][:MAX_MARKED_TERMS]:
+    side = 1 if sum(word.weight for word in words) > 0 else -1
+    for sign, most in (side, MAX_MARKED_TERMS), (-side, MAX_CONTRARY_TERMS):
+        for term in [term for term in terms if sign * term.weight > 0][:most]:
             for found in _pattern(term.name).finditer(searched):
                 for at in range(*found.span()):
                     points[at] += term.weight
+    _spread_over_words(text, points)
     spans = []
     for _, run in groupby(range(len(text)), lambda at: (points[at] > 0) - (points[at] < 0)):
         places = [*run]
         strongest = max((points[at] for at in places), key=abs)
         spans.append(Span(text[places[0] : places[-1] + 1], round(strongest, 2)))
     return spans
+
+
+def _spread_over_words(text: str, points: list[float]) -> None:
+    """The model reads Chinese by pairs of characters, but people read it by words."""
+    for run in re.finditer(f"[{_HAN}]+", text):
+        start = run.start()
+        for word in rjieba.cut(run[0]) if any(points[start : run.end()]) else ():
+            end = start + len(word)
+            points[start:end] = [sum(points[start:end]) / len(word)] * len(word)
+            start = end
 
 
 def _pattern(term: str) -> re.Pattern[str]:

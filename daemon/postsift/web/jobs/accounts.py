@@ -138,7 +138,8 @@ def set_password(caller: Caller, new: NewPassword) -> Done:
 
 def set_own_password(caller: Caller, new: OwnPassword) -> Done:
     """Change the caller's own password, which ends all of the caller's sessions and tokens."""
-    if not passwords.verified(caller.site, caller.name, new.current, caller.client):
+    keys = [f"own {caller.name}"]
+    if not passwords.verified(caller.site, caller.name, new.current, caller.client, keys):
         raise NotPermittedError("The current password is wrong.", "当前密码不正确。")
     return _set_password(caller, caller.name, new.password)
 

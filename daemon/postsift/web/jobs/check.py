@@ -80,6 +80,8 @@ def check(caller: Caller, query: CheckQuery) -> Checked:
     scan = caller.site.scan(raw, envelope)
     itemised = scan.assessment and Itemised(scan.features(), scan.assessment.reading.view)
     mail = reading.shown_mail(caller, raw, scan.message, itemised) if scan.message else None
+    if mail and raw.startswith(_PLAIN_HEADER):
+        mail.header = ""
     return Checked(
         str(scan.verdict.action), reading.judgement(caller, scan.verdict, itemised), mail
     )

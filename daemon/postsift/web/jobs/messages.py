@@ -12,6 +12,7 @@ from postsift.quarantine.desk import NotKeptError
 from postsift.quarantine.views import expiry_time
 from postsift.store import audit, history
 from postsift.store.audit import Deed
+from postsift.store.errors import DamageError
 from postsift.store.kept import Fate, KeptMessage
 from postsift.verdict import Action, Reason, Undelivered, Verdict
 from postsift.web.jobs import inputs, reading
@@ -28,6 +29,7 @@ class MessageQuery(Input):
     subject: Line = ""
     id: Line = ""
     outcome: Line = ""
+    login: Line = ""
     since: Moment = ""
     until: Moment = ""
     limit: Limit = inputs.PAGE_ROWS
@@ -43,6 +45,7 @@ class MessageRow(Struct):
     sender: str | None
     recipients: list[str]
     subject: str
+    is_released: bool  # to at least one recipient, as far as a kept copy still tells
 
 
 class FoundMessages(Struct):
@@ -102,6 +105,7 @@ def search(caller: Caller, query: MessageQuery) -> FoundMessages:
         recipient=inputs.mailbox_or_domain(query.recipient),
         subject=query.subject.strip(),
         outcome=query.outcome,
+        login=query.login.strip(),
         since=inputs.moment(query.since, 0.0),
         until=inputs.moment(query.until, math.inf),
     )
@@ -111,12 +115,20 @@ def search(caller: Caller, query: MessageQuery) -> FoundMessages:
             # A page never ends among rows of one time, or the next page would skip some.
             if len(rows) >= query.limit and verdict.time < rows[-1].time:
                 return FoundMessages(rows, rows[-1].time)
-            rows.append(_row(verdict))
+            rows.append(_row(verdict, _kept_if_stopped(caller, verdict)))
     return FoundMessages(rows, None)
 
 
-def _row(verdict: Verdict) -> MessageRow:
-    sender = verdict.envelope.sender
+def _kept_if_stopped(caller: Caller, verdict: Verdict) -> KeptMessage | None:
+    """A search works even if the quarantine's database is damaged."""
+    with suppress(NotKeptError, DamageError):
+        if verdict.outcome in (Action.HOLD, Action.REJECT):
+            return caller.desk.get(verdict.id)
+    return None
+
+
+def _row(verdict: Verdict, kept: KeptMessage | None) -> MessageRow:
+    sender, addressees = verdict.envelope.sender, kept.addressees if kept else ()
     return MessageRow(
         id=verdict.id,
         time=verdict.time,
@@ -126,7 +138,8 @@ def _row(verdict: Verdict) -> MessageRow:
         author=harmless(verdict.author),
         sender=sender and harmless(sender),
         recipients=[*map(harmless, verdict.envelope.recipients)],
-        subject=harmless(verdict.subject),
+        subject=harmless(kept.verdict.subject if kept else verdict.subject),
+        is_released=any(one.status is Fate.RELEASED for one in addressees),
     )
 
 
@@ -160,7 +173,7 @@ def locate(caller: Caller, reference: str) -> Located:
     with closing(caller.site.verdicts(history.Search(id=reference))) as found:
         verdict = next((one for one in found if one.id == reference), None) if reference else None
     if kept:
-        return Located((verdict or kept.verdict)._replace(subject=kept.verdict.subject), kept)
+        return Located(verdict or kept.verdict, kept)
     if not verdict:
         raise MissingError(
             "There is no message {}. It may have expired.", "找不到邮件 {}，可能已过期。", reference
@@ -180,7 +193,7 @@ def detail(caller: Caller, query: ById) -> MessageDetail:
             mail = reading.shown_mail(caller, raw, message, itemised)
     actions = audit.about(caller.state, verdict.id, inputs.PAGE_ROWS)
     return MessageDetail(
-        message=_row(verdict),
+        message=_row(verdict, kept),
         what_happened=caller.say(verdicts.OUTCOMES[verdict.outcome].as_sentence()),
         judgement=reading.judgement(caller, verdict, itemised),
         client=format_ip(envelope.client),

@@ -15,12 +15,13 @@ from postsift.store.errors import StateError
 from postsift.store.statistics import Totals
 from postsift.symbols import Symbol
 from postsift.telemetry.metrics import Metrics
-from postsift.verdict import Finding, Reason
+from postsift.verdict import Reason
 from postsift.web.jobs.caller import Caller
 from postsift.web.jobs.inputs import Input
 from postsift.web.labels import size_text
 from postsift.web.text import harmless
 from postsift.wording import verdicts
+from postsift.wording.details import translated
 from postsift.wording.phrase import Phrase
 
 TOP_ROWS = 6
@@ -28,7 +29,20 @@ MAX_BARS = 48
 NEARLY_FULL = 0.8
 QUIET_SECONDS = 86_400
 
-_MODEL = Phrase("the content looks like spam", "内容像垃圾邮件")
+# For the reasons whose usual wording needs the particulars of one message.
+_IN_GENERAL: dict[Reason | Symbol, Phrase] = {
+    Reason.SCORE: Phrase("its score reached the threshold", "评分达到阈值"),
+    Reason.DENIED: Phrase("its sender is on the deny list", "发件人在黑名单中"),
+    Reason.LIMIT: Phrase("it is past a limit", "超出大小或结构限制"),
+    Symbol.DANGEROUS_FILE: Phrase("it carries a dangerous file", "带有危险文件"),
+    Symbol.HELD_FILE: Phrase("this site holds its type of file", "带有本站隔离的文件类型"),
+    Symbol.REFUSED_FILE: Phrase("this site refuses its type of file", "带有本站拒收的文件类型"),
+    Symbol.CLIENT_LISTED: Phrase("its server is on a DNS list", "发信服务器被列入 DNS 名单"),
+    Symbol.SENDER_LISTED: Phrase("its sender is on a DNS list", "发件人被列入 DNS 名单"),
+    Symbol.LINK_LISTED: Phrase("a link is on a DNS list", "链接被列入 DNS 名单"),
+    Symbol.PROTECTED_NAME: Phrase("it misuses a protected name", "冒用受保护的姓名"),
+    Symbol.LOOKALIKE_DOMAIN: Phrase("its domain imitates another", "使用仿冒域名"),
+}
 _State = Literal["ok", "warning", "failed"]
 
 
@@ -114,12 +128,11 @@ def _top(counts: Counter[str]) -> list[Tally]:
 
 def _meaning(test: str) -> Phrase:
     if test in Symbol.__members__:
-        return verdicts.described(Finding(test, 0, Symbol[test].detail.format("…")))
+        return _IN_GENERAL.get(Symbol[test]) or translated(Symbol[test].detail)
     for reason, rule in verdicts.RULES.items():
         if reason.test_name == test:
-            is_listed = reason in (Reason.ALLOWED, Reason.DENIED)
-            return rule.format(Phrase("the sender", "发件人") if is_listed else "…")
-    return _MODEL if test == Reason.SCORE.test_name else Phrase(test, test)
+            return _IN_GENERAL.get(reason, rule)
+    return _IN_GENERAL[Reason.SCORE] if test == Reason.SCORE.test_name else Phrase(test, test)
 
 
 def _health(caller: Caller, has_database: bool) -> Iterator[Vital]:

@@ -53,18 +53,24 @@ def _network(client: str) -> str:
     return str(ipaddress.ip_network((ip, 64), strict=False)) if ip and ip.version == 6 else client
 
 
+def logging_in(
+    site: Installation, name: str, password: str, client: str, browser: str
+) -> Account | None:
+    """`browser` is the secret that a browser got at its last log-in. Such a browser has a counter
+    of its own, so that strangers who fill the account's counter do not lock its owner out."""
+    name, known = fold_name(name), credentials.holder(site.state, Purpose.BROWSER, browser)
+    keys = [browser] if known and known.name == name else [f"name {name}", _network(client)]
+    return verified(site, name, password, client, keys)
+
+
 def verified(
-    site: Installation, name: str, password: str, client: str, browser: str = ""
+    site: Installation, name: str, password: str, client: str, keys: list[str]
 ) -> Account | None:
     """Return the account if this is its password. Raise TooManyAttemptsError.
 
-    `browser` is the secret that a browser got at its last log-in. Such a browser has a counter of
-    its own, so that strangers who fill the account's counter do not lock its owner out."""
-    state, name = site.state, fold_name(name)
-    known = credentials.holder(state, Purpose.BROWSER, browser)
-    # The name is hashed, since people sometimes type a password in its place.
-    keys = [browser] if known and known.name == name else [f"name {name}", _network(client)]
-    counters = [credentials.digest(key).hex() for key in keys]
+    A failure counts against each of `keys`."""
+    # They are hashed, since people sometimes type a password in place of the name.
+    state, counters = site.state, [credentials.digest(key).hex() for key in keys]
     if not (taken := login_attempts.take(state, counters)):
         raise TooManyAttemptsError(
             "There have been too many wrong passwords. Try again in {} minutes, or from a browser "

@@ -160,7 +160,7 @@ def release(caller: Caller, order: ReleaseOrder) -> BulkResult:
 
     items = _each(caller, order, release_one)
     count = sum(bool(item.done) for item in items)
-    said = caller.tell("Released {} of {}.", "已放行 {} 封，共选择 {} 封。", count, len(items))
+    said = caller.tell("Released {} of {}.", "所选 {1} 封，已放行 {0} 封。", count, len(items))
     return BulkResult(said, items)
 
 
@@ -179,7 +179,7 @@ def delete(caller: Caller, order: Selection) -> BulkResult:
 
     items = _each(caller, order, delete_one)
     count = sum(bool(item.done) for item in items)
-    said = caller.tell("Deleted {} of {}.", "已删除 {} 封，共选择 {} 封。", count, len(items))
+    said = caller.tell("Deleted {} of {}.", "所选 {1} 封，已删除 {0} 封。", count, len(items))
     return BulkResult(said, items)
 
 
