@@ -60,7 +60,8 @@ def marked(text: str, words: Sequence[Feature]) -> list[Span]:
     for _, run in groupby(range(len(text)), lambda at: (points[at] > 0) - (points[at] < 0)):
         places = [*run]
         strongest = max((points[at] for at in places), key=abs)
-        spans.append(Span(text[places[0] : places[-1] + 1], round(strongest, 2)))
+        piece = text[places[0] : places[-1] + 1]
+        spans.append(Span(piece, 0.0 if piece.isspace() else round(strongest, 2)))
     return spans
 
 

@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     settings = config.load(args)
     database.required(settings.state)
     if not settings.web_listeners:
-        raise UsageError("name the console's address, as in --web 127.0.0.1:8025")
+        raise UsageError("name the console's address, as in --web 127.0.0.1:9786")
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     log = Log(LogWriter(sys.stderr.fileno()), settings.log_format)
     with contextlib.closing(ListeningSockets(systemd.passed_sockets())) as listening:
