@@ -1,21 +1,14 @@
 """Drive Debian's Chromium as a person would. It can reach nothing but the test's own servers."""
 
 import contextlib
-import ctypes
-import fcntl
 import os
-import socket
-import struct
-from pathlib import Path
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
-from servers.base import free_port, is_listening, program, unavailable, wait_for
-from servers.chromium import FLAGS
-
-_CLONE_NEWNET, _SIOCSIFFLAGS, _IFF_UP = 0x40000000, 0x8914, 1
+from servers.base import free_port, is_listening, program, wait_for
+from servers.chromium import FLAGS, NO_BUS, private_network
 
 
 class _Driver(Service):
@@ -97,25 +90,6 @@ class Browser:
 
 
 @contextlib.contextmanager
-def _private_network():
-    """Give this thread, and all that it starts, a network that has only loopback.
-
-    No flag keeps Chromium from probing for a route to the internet."""
-    libc = ctypes.CDLL(None)
-    if not hasattr(libc, "unshare"):
-        unavailable("a private network needs Linux")
-    with Path("/proc/thread-self/ns/net").open("rb") as usual:
-        if libc.unshare(_CLONE_NEWNET):
-            unavailable("a private network needs root")
-        try:
-            with socket.socket() as sock:
-                fcntl.ioctl(sock, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
-            yield
-        finally:
-            assert libc.setns(usual.fileno(), _CLONE_NEWNET) == 0
-
-
-@contextlib.contextmanager
 def chromium():
     """Start the servers that it is to visit inside this context, and from the same thread."""
     options = webdriver.ChromeOptions()
@@ -124,8 +98,7 @@ def chromium():
     for flag in *FLAGS, "--remote-debugging-pipe", "--accept-lang=en":
         options.add_argument(flag.replace("~NOTFOUND", "~NOTFOUND, EXCLUDE 127.0.0.1"))
     options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
-    no_bus = {f"DBUS_{bus}_BUS_ADDRESS": "disabled:" for bus in ("SYSTEM", "SESSION")}
-    with _private_network():
-        service = _Driver(program("chromedriver"), free_port(), env=os.environ | no_bus)
+    with private_network():
+        service = _Driver(program("chromedriver"), free_port(), env=os.environ | NO_BUS)
         with webdriver.Chrome(options, service) as driver:
             yield Browser(driver)

@@ -9,9 +9,14 @@ import pytest
 from openapi_schema_validator import OAS31Validator
 from openapi_spec_validator import validate
 
+from postsift.envelope import Envelope
+from postsift.quarantine.desk import Actor, Desk, StaffOnlyError
 from postsift.store import corrections, history, list_entries
 from postsift.store.sql import transaction
+from postsift.verdict import Reason
 from postsift.web.api import OPERATIONS
+from postsift.web.jobs import lists
+from postsift.web.jobs.caller import JobError
 from servers.console import ANN, BOB, PASSWORD, PHISH, composed
 from servers.sink import HANG_UP
 
@@ -142,7 +147,10 @@ def test_release_sends_once_and_can_teach(any_console, ids, sink):
     again = api("POST", "/quarantine/release", json={"ids": [both], "to": [BOB]})
     assert "released already" in again["items"][0]["problems"][0] and len(sink.delivered) == 2
     assert api("GET", "/quarantine?text=offer")["items"][0]["recipients"] == [ANN]
-    assert api("GET", "/messages?subject=offer")["items"][0]["is_released"]
+    for recipient, is_released in ("", False), (ANN, False), (BOB, True):
+        [row] = api("GET", f"/messages?subject=offer&recipient={recipient}")["items"]
+        assert row["is_released"] == is_released
+    assert api("GET", f"/messages/{both}")["what_happened"].endswith(f"released to {BOB} only.")
     assert [action for _, action, _ in deeds(any_console)] == ["release", "teach_ham"] * 2
 
 
@@ -184,7 +192,7 @@ def test_delete_and_teach(any_console, ids):
     api("POST", "/quarantine/delete", json={"ids": [ids["for_ann"]], "teach": True})
     assert api("GET", "/quarantine")["total"] == 4
     page = api("GET", f"/messages/{ids['for_ann']}")
-    assert page["kept"] is None
+    assert page["kept"] is None and "has since been deleted" in page["what_happened"]
     assert [one["action"] for one in page["actions"]] == ["teach_spam", "delete"]
     [row] = api("GET", "/corrections")["items"]
     assert (row["label"], row["subject"], row["personal"]) == ("spam", "Notice for one", False)
@@ -297,3 +305,31 @@ def test_accounts_and_tokens(any_console):
 @pytest.mark.parametrize("body", [b"[]", b"{", b"\xff", b'{"ids": "A"}', b'{"ids": ["\\ud800"]}'])
 def test_a_bad_body_is_named(console, body):
     assert console.api("desk")("POST", "/quarantine/delete", 400, data=body)["error"] == "invalid"
+
+
+def test_a_user_cannot_release_mail_from_a_sender_who_has_since_been_denied(console, ids, sink):
+    console.api("desk")("POST", "/lists", json={"entry": "mallory@spam.example", "list": "deny"})
+    with pytest.raises(StaffOnlyError):
+        Desk(console.config, Actor(ANN, ANN)).release(ids["for_ann"])
+    assert sink.delivered == []
+
+
+@pytest.mark.parametrize("local", ["=?utf-8?q?z?=", '"a b"', '"a<b"', '"z"'])
+def test_denying_an_oddly_written_sender_works_or_is_refused(console, local):
+    raw = f"From: {local}@evil.example\r\nSubject: Hello\r\n\r\nHello\r\n".encode()
+    verdict = console.site.scan(raw, Envelope()).verdict
+    with history.DATABASE.opened(console.state) as db, transaction(db):
+        history.append(db, [verdict])
+    try:
+        lists.add_sender(console.shell, lists.SenderEntry(verdict.id, "deny", confirm=True))
+    except JobError:
+        assert list_entries.read(console.state) == []
+    else:
+        assert console.site.scan(raw, Envelope()).verdict.reason is Reason.DENIED
+
+
+def test_two_addresses_are_not_taken_for_one_and_a_compact_date_is_a_date(console):
+    api = console.api("desk")
+    api("POST", "/lists", 400, json={"entry": "A <a@x.example>, B <b@y.example>", "list": "deny"})
+    api("POST", "/lists", json={"entry": '"Lee, Ann" <a@x.example>', "list": "deny"})
+    assert api("GET", "/messages?since=20990105")["items"] == []

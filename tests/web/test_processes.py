@@ -86,6 +86,15 @@ def test_under_the_daemon(console, tmp_path, sink):
     assert daemon.events("console_lost") == daemon.events("error") == []
 
 
+def test_a_reload_replaces_a_console_that_hangs(console, tmp_path, sink):
+    toml = settings(console.state, sink.address, top="limits.shutdown_seconds = 1")
+    with as_command(tmp_path, "--workers", "1", toml=toml) as daemon:
+        os.kill(int(daemon.logged("console_started")["pid"]), signal.SIGSTOP)
+        daemon.process.send_signal(signal.SIGHUP)
+        daemon.logged("console_started", 2)
+        assert answer(daemon.address("web")).endswith(b"ok\n")
+
+
 def test_the_console_alone_finishes_a_release_before_it_stops(console, tmp_path, sink, ids):
     token, output, path = console.api("desk").token, tmp_path / "log", tmp_path / "web.sock"
     command = [*COMMAND, "console", "--config", tmp_path / "postsift.toml"]

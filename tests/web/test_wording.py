@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from filterlib import Feature
 from filterlib.hazards import Hazard
 from filterlib.reading.message import Place
+from postsift.quarantine.digest import inert
 from postsift.store.audit import Deed, Via
 from postsift.store.kept import Fate
 from postsift.symbols import Symbol
@@ -56,3 +57,11 @@ def test_marking_keeps_harmless_text_whole(text, term):
     assert shown.replace("\n", "").isprintable()
     spans = marked(shown, [Feature(term, 1), Feature("发票", 1), Feature("a", -1)])
     assert "".join(span.text for span in spans) == shown
+
+
+@pytest.mark.parametrize(
+    "link", ["192.0.2.1/x", "www.x.y1", "a-.com", "\\\\host\\s", "tel:+15551234", "evil\uff0ecom"]
+)
+def test_a_digest_breaks_what_a_mail_program_might_link(link):
+    assert "[" in inert(link)
+    assert inert("Hotel: 3.50 for version 1.2.3") == "Hotel: 3.50 for version 1.2.3"

@@ -31,7 +31,7 @@ _HANDSHAKES = {
     ),
     ListenerKind.SPAMD: (b"REPORT SPAMC/1.5\r\nContent-length: 0\r\n\r\n", b"\r\npostsift: "),
     ListenerKind.METRICS: (b"GET /metrics HTTP/1.0\r\n\r\n", b"postsift_"),
-    ListenerKind.WEB: (b"GET /healthz HTTP/1.0\r\n\r\n", b" 200 OK\r\n"),
+    ListenerKind.WEB: (b"GET /healthz HTTP/1.0\r\n\r\n", b"Server: postsift\r\n"),
 }
 _BIND_REMEDIES = {
     errno.EACCES: "Ports below 1024 need root or CAP_NET_BIND_SERVICE, unless systemd opens them.",

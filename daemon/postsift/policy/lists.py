@@ -64,8 +64,11 @@ class Lists:
         by_client = self._of_client(envelope.client) if envelope.client else None
         if not self._senders or (by_client and by_client.allowed):
             return Match(by_client) if by_client else _NO_MATCH
-        address = author(raw) or "".join([shown.address for shown in shown_authors(raw)[:1]])
-        by_author = [*self._of_sender(address)]
+        address = author(raw)
+        # Mail programs may show a malformed, quoted or encoded address as another one.
+        is_plain = address and '"' not in address and "=?" not in address
+        shown = "" if is_plain else "".join([one.address for one in shown_authors(raw)[:1]])
+        by_author = [*self._of_sender(address or shown)]
         unverified = ""
         if by_author and by_author[0].allowed:
             if not (reason := why_unverified()):
@@ -76,7 +79,7 @@ class Lists:
             unverified = (
                 f"{by_sender[0].entry} is on the allow list, but is not the address in From"
             )
-        found = (by_client, *by_author, *by_sender)
+        found = (by_client, *by_author, *(self._of_sender(shown) if shown else ()), *by_sender)
         return Match(
             next((listing for listing in found if listing and not listing.allowed), None),
             unverified,

@@ -1,6 +1,7 @@
 """Run the console in a process of its own, so that it can neither slow mail nor stop it."""
 
 import contextlib
+import math
 import os
 import signal
 import socket
@@ -28,7 +29,7 @@ class ConsoleProcess:
     def __init__(self, log: Log) -> None:
         self._log = log
         self.pid = 0
-        self._is_expected_to_exit = False
+        self._kill_at = math.inf  # set once it has been asked to stop
         self._due = 0.0
 
     def start(self, run: Callable[[], None]) -> None:
@@ -41,20 +42,23 @@ class ConsoleProcess:
         except OSError as error:
             self._log("console_lost", reason=f"cannot start: {error}")
             return
-        self._is_expected_to_exit = False
+        self._kill_at = math.inf
         self._log("console_started", pid=self.pid)
 
     def is_running(self) -> bool:
         if self.pid and (ended := os.waitpid(self.pid, os.WNOHANG))[0]:
-            if not self._is_expected_to_exit:
+            if self._kill_at == math.inf:
                 self._log("console_lost", pid=self.pid, reason=exit_reason(ended[1]))
             self.pid = 0
+        if self.pid and time.monotonic() >= self._kill_at:
+            os.kill(self.pid, signal.SIGKILL)
         return bool(self.pid)
 
-    def stop(self, number: signal.Signals = signal.SIGTERM) -> None:
+    def stop(self, seconds: float) -> None:
+        """Ask it to stop. If it has not done so after `seconds`, `is_running` kills it."""
         if self.is_running():
-            self._is_expected_to_exit, self._due = True, 0.0
-            os.kill(self.pid, number)
+            self._kill_at, self._due = min(self._kill_at, time.monotonic() + seconds), 0.0
+            os.kill(self.pid, signal.SIGTERM)
 
 
 def _run_child(run: Callable[[], None], parent: int) -> None:

@@ -236,7 +236,7 @@ class Supervisor:
             self._loaded = loaded._replace(served=served)
             self._tls, self._log.format = tls, config.log_format
             self._pool.reload(worker.RELOAD, [packed, *(s.fileno() for s in self._sockets.sockets)])
-        self._console.stop()  # It starts again, with the new settings.
+        self._console.stop(self._seconds_to_exit)  # It starts again, with the new settings.
         self._announce(before)
         self._warn()
 
@@ -245,15 +245,19 @@ class Supervisor:
             self._loaded = loaded._replace(served=shared_pickle.load(packed))
             self._pool.reload(worker.SWAP_MODEL, [packed])
 
+    @property
+    def _seconds_to_exit(self) -> float:
+        return self._config.limits.shutdown_seconds + MAX_EXIT_SECONDS
+
     def _stop(self) -> None:
         systemd.notify("STOPPING=1", "STATUS=Finishing the mail in flight")
         self._log("stopping")
         self._sockets.close_for_mail()
         self._pool.stop()
-        self._console.stop()
-        self._wait_for_exits(self._config.limits.shutdown_seconds + MAX_EXIT_SECONDS)
+        self._console.stop(self._seconds_to_exit)
+        self._wait_for_exits(self._seconds_to_exit)
         self._pool.kill_all("it did not stop within limits.shutdown_seconds")
-        self._console.stop(signal.SIGKILL)
+        self._console.stop(0)
         self._wait_for_exits(TICK_SECONDS)
         self._log("stopped", abandoned_connections=self._pool.abandoned)
 

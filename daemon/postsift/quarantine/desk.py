@@ -13,7 +13,7 @@ from postsift.config.schema import Config
 from postsift.errors import UsageError
 from postsift.quarantine.sending import Attempt, Sending, required_relay, send
 from postsift.scan.marking import Marks, marked_header
-from postsift.store import corrections, database, kept
+from postsift.store import corrections, database, kept, list_entries
 from postsift.store.corrections import Label, Reporter
 from postsift.store.errors import StateError
 from postsift.store.kept import Addressee, Fate, HeldSearch, KeptMessage
@@ -101,7 +101,8 @@ class Desk:
         """Release to these recipients, or to all who are waiting. `again` includes unsure ones."""
         required_relay(self._config)
         message = self.get(reference)
-        if self._actor.mailbox and message.staff_only:
+        content = self.content(message.id)
+        if self._actor.mailbox and (message.staff_only or self._is_denied(message, content)):
             raise StaffOnlyError(f"{message.id} may be dangerous, so only staff can release it")
         statuses = [Fate.HELD, Fate.REFUSED, *[Fate.UNSURE] * (again and not self._actor.mailbox)]
         chosen = {one.address: one for one in _choose(message, to, statuses)}
@@ -110,7 +111,7 @@ class Desk:
         def claim(accepted: list[str]) -> None:
             claimed.extend(self._change(message, [chosen[one] for one in accepted], Fate.UNSURE))
 
-        raw = sealed(self._config, self.content(message.id), message.id)
+        raw = sealed(self._config, content, message.id)
         results = send(self._config, message.sender, [*chosen], raw, claim)
         self._settle(message, claimed, chosen, results)
         reasons = {
@@ -119,6 +120,12 @@ class Desk:
         }
         delivered, failed, unsure = reasons.values()
         return Released([*delivered], failed, unsure)
+
+    def _is_denied(self, message: KeptMessage, raw: bytes) -> bool:
+        """Staff may have denied the sender since the message arrived."""
+        policy = self._config.policy.with_entries(list_entries.read(self._state))
+        listing, _ = policy.match_lists(raw, message.verdict.envelope, lambda: "not checked again")
+        return bool(listing and not listing.allowed)
 
     def _settle(
         self,

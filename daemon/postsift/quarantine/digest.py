@@ -23,7 +23,14 @@ MAX_TEXT_CHARACTERS = 100
 _PLAIN_ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[a-z0-9_.-]+")
 _NO_SUCH_USER = re.compile(r"5\d\d[ -]5\.1\.1 ")  # RFC 3463
 # Mail programs turn these into links.
-_LINKED = re.compile(r"(?<=\w)[.。](?=[^\W\d]{2})|:(?=//)", re.IGNORECASE)
+_LINKED = re.compile(
+    r"""(?<=[\w-])[.。．｡](?=[^\W\d]{2})      # a domain
+    | (?<=www)[.。．｡]
+    | (?<=\d)[.。．｡](?=\d+[.。．｡]\d+[.。．｡]\d)  # an IPv4 address
+    | :(?=//) | (?:(?<=tel)|(?<=sms)|(?<=callto)|(?<=mailto)|(?<=file)):(?=\S)
+    | \\(?=\\)                              # a Windows share""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class _Wording(NamedTuple):
@@ -52,7 +59,7 @@ _WORDING = {
         "垃圾邮件过滤器隔离了以下发给 {mailbox} 的邮件。",
         "如需接收其中的邮件，请打开您的页面。链接 {days} 天内有效，请勿转发。",
         "{time}\n发件人：{author}\n主题：{subject}",
-        "此邮件可能有危险，只能由管理员放行。",
+        "此邮件可能有危险，只能由服务台放行。",
         "另有 {count} 封，请在页面中查看。",
         "如果都不需要，则无需处理。隔离邮件将在 {days:g} 天后删除。",
     ),

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Generic, TypeVar, get_origin
@@ -77,7 +78,8 @@ def moment(text: str, default: float) -> float:
     if not text.strip():
         return default
     with contextlib.suppress(ValueError):
-        if math.isfinite(seconds := float(text)):
+        is_date = re.fullmatch(r"\d{8}", text.strip())  # such as 20260310
+        if not is_date and math.isfinite(seconds := float(text)):
             return seconds
     try:
         return datetime.fromisoformat(text.strip()).timestamp()
@@ -89,10 +91,17 @@ def moment(text: str, default: float) -> float:
         ) from None
 
 
+def without_name(text: str) -> str:
+    """An address may come with a name, as mail programs copy it: `Ann <ann@example.org>`.
+
+    Several addresses are left as they are, and so are refused."""
+    name, _, address = text.rpartition("<")
+    return address if text.rstrip().endswith(">") and not re.search(r"@.*[,;]", name) else text
+
+
 def mailbox_or_domain(text: str) -> str:
-    """An address may come with a name, as mail programs copy it: `Ann <ann@example.org>`."""
     try:
-        return values.mailbox_or_domain(text.rpartition("<")[2]) if text.strip() else ""
+        return values.mailbox_or_domain(without_name(text)) if text.strip() else ""
     except ValueError:
         raise JobError(
             "“{}” is neither an address nor a domain. Write it like ann@example.org or "

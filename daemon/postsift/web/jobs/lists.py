@@ -114,7 +114,7 @@ def entries(caller: Caller, query: ListQuery) -> PageOf[ListRow]:
 
 def _read_key(caller: Caller, key: EntryKey) -> tuple[ListEntry, str]:
     try:
-        entry = values.list_entry(key.entry.rpartition("<")[2])
+        entry = values.list_entry(inputs.without_name(key.entry))
     except ValueError as error:
         raise JobError(
             "“{}” cannot be listed: {}.",

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 import filterlib
 from postsift.address import format_ip
+from postsift.envelope import mailbox_keys
 from postsift.quarantine.desk import NotKeptError
 from postsift.quarantine.views import expiry_time
 from postsift.store import audit, history
@@ -45,7 +46,8 @@ class MessageRow(Struct):
     sender: str | None
     recipients: list[str]
     subject: str
-    is_released: bool  # to at least one recipient, as far as a kept copy still tells
+    released_to: list[str]  # as far as a kept copy still tells
+    is_released: bool  # to all recipients, or in a search by recipient to all who match
 
 
 class FoundMessages(Struct):
@@ -115,7 +117,7 @@ def search(caller: Caller, query: MessageQuery) -> FoundMessages:
             # A page never ends among rows of one time, or the next page would skip some.
             if len(rows) >= query.limit and verdict.time < rows[-1].time:
                 return FoundMessages(rows, rows[-1].time)
-            rows.append(_row(verdict, _kept_if_stopped(caller, verdict)))
+            rows.append(_row(verdict, _kept_if_stopped(caller, verdict), wanted.recipient))
     return FoundMessages(rows, None)
 
 
@@ -127,8 +129,10 @@ def _kept_if_stopped(caller: Caller, verdict: Verdict) -> KeptMessage | None:
     return None
 
 
-def _row(verdict: Verdict, kept: KeptMessage | None) -> MessageRow:
+def _row(verdict: Verdict, kept: KeptMessage | None, recipient: str = "") -> MessageRow:
     sender, addressees = verdict.envelope.sender, kept.addressees if kept else ()
+    concerned = [one for one in addressees if recipient in ("", *mailbox_keys(one.address))]
+    released = [one.address for one in concerned if one.status is Fate.RELEASED]
     return MessageRow(
         id=verdict.id,
         time=verdict.time,
@@ -139,7 +143,8 @@ def _row(verdict: Verdict, kept: KeptMessage | None) -> MessageRow:
         sender=sender and harmless(sender),
         recipients=[*map(harmless, verdict.envelope.recipients)],
         subject=harmless(kept.verdict.subject if kept else verdict.subject),
-        is_released=any(one.status is Fate.RELEASED for one in addressees),
+        released_to=[*map(harmless, released)],
+        is_released=0 < len(released) == len(concerned),
     )
 
 
@@ -192,9 +197,10 @@ def detail(caller: Caller, query: ById) -> MessageDetail:
             itemised = reading.itemise(model, message) if verdict.reason is Reason.SCORE else None
             mail = reading.shown_mail(caller, raw, message, itemised)
     actions = audit.about(caller.state, verdict.id, inputs.PAGE_ROWS)
+    row = _row(verdict, kept)
     return MessageDetail(
-        message=_row(verdict, kept),
-        what_happened=caller.say(verdicts.OUTCOMES[verdict.outcome].as_sentence()),
+        message=row,
+        what_happened=_what_happened(caller, verdict, row, kept),
         judgement=reading.judgement(caller, verdict, itemised),
         client=format_ip(envelope.client),
         login=harmless(envelope.login),
@@ -206,6 +212,24 @@ def detail(caller: Caller, query: ById) -> MessageDetail:
         mail=mail,
         actions=[entry_of(caller, row) for row in actions],
     )
+
+
+def _what_happened(
+    caller: Caller, verdict: Verdict, row: MessageRow, kept: KeptMessage | None
+) -> str:
+    said = caller.say(verdicts.OUTCOMES[verdict.outcome].as_sentence())
+    if row.is_released:
+        return said + caller.tell(" It was later released.", "之后已放行。")
+    if row.released_to:
+        names = ", ".join(row.released_to)
+        return said + caller.tell(
+            " It was later released to {} only.", "之后只放行给了 {}。", names
+        )
+    if verdict.outcome is Action.HOLD and not kept:
+        return said + caller.tell(
+            " It has since been deleted or has expired.", "现已被删除或已过期。"
+        )
+    return said
 
 
 def _copy(caller: Caller, kept: KeptMessage) -> KeptCopy:

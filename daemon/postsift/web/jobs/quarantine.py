@@ -143,8 +143,8 @@ def release(caller: Caller, order: ReleaseOrder) -> BulkResult:
         result.done = [*map(harmless, delivered)]
         for address, reply in failed.items():
             said = caller.tell(
-                "It could not be delivered to {}, and is still kept. Try again later.",
-                "未能投递给 {}，邮件仍保留着，请稍后重试。",
+                "It could not be delivered to {}, and is still kept.",
+                "未能投递给 {}，邮件仍保留着。",
                 address,
             )
             result.problems.append(f"{said} ({harmless(reply)})" if caller.role else said)
@@ -230,12 +230,13 @@ def _desk_errors(reference: str) -> Iterator[None]:
     except StaffOnlyError:
         raise ConflictError(
             "It may be dangerous, so only your helpdesk can release it.",
-            "此邮件可能有危险，只能由管理员放行。",
+            "此邮件可能有危险，只能由服务台放行。",
         ) from None
     except NotReleasableError as error:
         raise ConflictError(
             "{}.",
-            "{1} 并未在等待投递给所选收件人：可能已被放行或删除，或正在放行。",
+            "{1} 并未在等待投递给所选收件人：可能已被放行或删除，也可能正在放行或上次放行中断。"
+            "再次放行之前，请先查看邮件服务器的日志。",
             error,
             reference,
         ) from None
