@@ -83,7 +83,8 @@ class PostgresConnection:
             return self._session.execute(query)
         # As in SQLite, a flag is a number.
         adapted = [int(value) if isinstance(value, bool) else value for value in values]
-        return self._session.execute(query.replace("%", "%%").replace("?", "%s"), adapted)
+        query = query.replace("%", "%%").replace("?", "%s")
+        return self._session.execute(query, adapted, binary=True)  # As text, blobs come in hex.
 
     def commit(self) -> None:
         self._session.commit()
