@@ -9,7 +9,7 @@ from datetime import datetime
 import pytest
 
 from postsift.cli import main
-from postsift.cli.commands import summary, why
+from postsift.cli.commands import summary
 from postsift.config.schema import Language
 from postsift.envelope import Envelope
 from postsift.store import history, kept
@@ -139,7 +139,6 @@ def test_a_failure_to_mail_it_is_reported(run, week, sink):
 
 def test_every_outcome_has_words():
     outcomes = {*Action, *Undelivered}
-    assert {*why._OUTCOMES} == outcomes
     assert all({*summary._WORDING[one].outcome_names} == outcomes for one in Language)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psycopg
 
+from postsift.store import postgresql as store
 from servers.base import free_port, public_folder, unavailable, wait_for
 
 PASSWORD = "s3cret-of-the-tests"
@@ -57,6 +58,10 @@ class Server:
 
     def new_database(self):
         """Return the URL of an empty database."""
+        # Those of earlier tests would otherwise use up the server's connections.
+        for sessions in [*store._idle.values()]:
+            while sessions:
+                sessions.pop().close()
         name = f"site{next(self._numbers)}"
         with self.connect() as db:
             db.execute(f"CREATE DATABASE {name}")
