@@ -80,11 +80,16 @@ def test_daemons_that_share_a_state_share_the_counts(milter, state_setting):
         milter("outgoing.recipients_per_hour = 3\nverifier = 'mx'", f'state = "{state_setting}"')
         for _ in range(2)
     )
-    first.filter(HAM, "bob", recipients=["a@example.net", "b@example.net"])
-    reply = b"In-Reply-To: <1@example.com>\r\n" + HAM.replace(
-        b"alice@example.com", b"a@example.net"
-    )
-    wait_for(lambda: second.filter(reply)[1].get("tests") == "REPLY")
+
+    def send_and_await(login, *recipients):
+        first.filter(HAM, login, recipients=recipients)
+        reply = HAM.replace(b"alice@example.com", recipients[0].encode())
+        reply = b"In-Reply-To: <1@example.com>\r\n" + reply
+        wait_for(lambda: second.filter(reply)[1].get("tests") == "REPLY")
+
+    send_and_await("bob", "a@example.net", "b@example.net")
+    # The counts are read last, so only a later reading shows that the earlier one is complete.
+    send_and_await("carol", "c@example.net")
     assert [second.filter(HAM, "bob")[1]["action"] for _ in range(2)] == ["skip", "tempfail"]
 
 
