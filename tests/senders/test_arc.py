@@ -66,7 +66,11 @@ def test_only_a_trusted_sealers_results_are_given(judge):
 
 @pytest.mark.parametrize(
     "changed",
-    [SEALED + b"Pay here.\r\n", SEALED.replace(b"tea", b"gin"), b"Subject: Pay\r\n" + SEALED],
+    [
+        SEALED + b"Pay here.\r\n",
+        SEALED.replace(MAIL, MAIL.replace(b"tea", b"gin")),
+        b"Subject: Pay\r\n" + SEALED,
+    ],
     ids=["body", "subject", "second subject"],
 )
 def test_a_later_hop_cannot_swap_the_content(judge, changed):
