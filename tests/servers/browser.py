@@ -8,7 +8,8 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
 from servers.base import free_port, is_listening, program, wait_for
-from servers.chromium import FLAGS, NO_BUS, private_network
+from servers.chromium import FLAGS, NO_BUS
+from servers.containers import private_network
 
 
 class _Driver(Service):

@@ -1,15 +1,12 @@
-"""Ask Debian's Chromium what it really shows of a page."""
+"""Ask Debian's Chromium what it really shows of a page.
 
-import contextlib
-import ctypes
-import fcntl
+It runs in a private network, since no flag keeps it from probing for a route to the internet."""
+
 import os
-import socket
-import struct
 import subprocess
-from pathlib import Path
 
-from servers.base import PATIENCE_SECONDS, program, unavailable
+from servers.base import PATIENCE_SECONDS, program
+from servers.containers import private_network
 
 FLAGS = (
     "--headless",
@@ -22,26 +19,6 @@ FLAGS = (
     "--allow-file-access-from-files",
 )
 NO_BUS = {f"DBUS_{bus}_BUS_ADDRESS": "disabled:" for bus in ("SYSTEM", "SESSION")}
-_CLONE_NEWNET, _SIOCSIFFLAGS, _IFF_UP = 0x40000000, 0x8914, 1
-
-
-@contextlib.contextmanager
-def private_network():
-    """Give this thread, and all that it starts, a network that has only loopback.
-
-    No flag keeps Chromium from probing for a route to the internet."""
-    libc = ctypes.CDLL(None)
-    if not hasattr(libc, "unshare"):
-        unavailable("a private network needs Linux")
-    with Path("/proc/thread-self/ns/net").open("rb") as usual:
-        if libc.unshare(_CLONE_NEWNET):
-            unavailable("a private network needs root")
-        try:
-            with socket.socket() as sock:
-                fcntl.ioctl(sock, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
-            yield
-        finally:
-            assert libc.setns(usual.fileno(), _CLONE_NEWNET) == 0
 
 
 def screenshot(page, picture, width, height):
