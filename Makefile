@@ -65,7 +65,7 @@ $(MAIL): build/corpus/%:
 	mv $@.part $@
 
 # Installing compiles the modules that have a .pxd file, so it is redone when one of them changes.
-TYPED := $(shell find filterlib -name '*.pxd')
+TYPED := $(shell find filterlib daemon -name '*.pxd')
 .venv/.runtime: pyproject.toml hatch_build.py $(TYPED) $(TYPED:.pxd=.py)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .

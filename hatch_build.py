@@ -1,9 +1,9 @@
 """Compile the hot modules with Cython while the package is built, if there is a C compiler.
 
-Without one, the same `.py` files are installed alone, and run more slowly with the same results."""
+A module is compiled if a `.pxd` file with its C types lies beside it.
+Without a compiler, the same `.py` files run more slowly, with the same results."""
 
 import os
-import runpy
 import shutil
 import tempfile
 from pathlib import Path
@@ -11,7 +11,11 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-DIRECTIVES = {"language_level": 3, "annotation_typing": False, "cpow": True}
+# Each package, and the folder that holds it.
+PACKAGES = {"filterlib": ".", "postsift": "daemon"}
+# Cython's support code is built once, as this module, and not into each of the others.
+SUPPORT = "filterlib._cython_support"
+DIRECTIVES = {"language_level": 3, "annotation_typing": False, "cpow": True, "auto_pickle": False}
 # Fused multiply-add would round sums otherwise than Python does.
 C_FLAGS = ["-O2", "-g0", "-ffp-contract=off"]
 
@@ -21,13 +25,18 @@ def compile_modules(root: Path, folder: Path) -> Path:
     from Cython.Build import cythonize
     from setuptools import Distribution, Extension
 
-    names = runpy.run_path(str(root / "filterlib/compiled.py"))["MODULES"]
-    extensions = [
-        Extension(name, [f"{name.replace('.', '/')}.py"], extra_compile_args=C_FLAGS)
-        for name in names
-    ]
+    sources = {SUPPORT: str(folder / "_cython_support.c")}
+    for package, parent in PACKAGES.items():
+        for types in sorted((root / parent / package).rglob("*.pxd")):
+            name = ".".join(types.relative_to(root / parent).with_suffix("").parts)
+            sources[name] = str(types.relative_to(root).with_suffix(".py"))
     extensions = cythonize(
-        extensions, build_dir=str(folder / "c"), compiler_directives=DIRECTIVES, quiet=True
+        [Extension(name, [path], extra_compile_args=C_FLAGS) for name, path in sources.items()],
+        build_dir=str(folder / "c"),
+        include_path=[*PACKAGES.values()],
+        shared_utility_qualified_name=SUPPORT,
+        compiler_directives=DIRECTIVES,
+        quiet=True,
     )
     command = Distribution({"ext_modules": extensions}).get_command_obj("build_ext")
     command.build_lib, command.build_temp = str(folder / "lib"), str(folder / "temp")
@@ -50,8 +59,9 @@ class CompileHook(BuildHookInterface):
         for file in built.rglob("*.so"):
             place = file.relative_to(built)
             if version == "editable":
-                (root / place).unlink(missing_ok=True)  # A running program may have it mapped.
-                shutil.copy(file, root / place)
+                beside_source = root / PACKAGES[place.parts[0]] / place
+                beside_source.unlink(missing_ok=True)  # A running program may have it mapped.
+                shutil.copy(file, beside_source)
             else:
                 build_data["force_include"][str(file)] = str(place)
                 build_data.update(pure_python=False, infer_tag=True)

@@ -1,14 +1,6 @@
-"""List the modules that the build compiles with Cython, and tell whether it did."""
+"""Tell whether the build compiled the modules that have a `.pxd` file beside them."""
 
 from importlib.util import find_spec
-
-MODULES = (
-    "filterlib.features.tokens",
-    "filterlib.reading.html.cascade",
-    "filterlib.reading.html.markup",
-    "filterlib.reading.html.page",
-    "filterlib.weighing",
-)
 
 PROBLEM = "postsift was installed without its compiled modules, and scans several times slower"
 REMEDY = (
@@ -18,6 +10,6 @@ REMEDY = (
 
 
 def is_compiled() -> bool:
-    return all(
-        (spec := find_spec(name)) and not str(spec.origin).endswith(".py") for name in MODULES
-    )
+    """The build compiles all of them or none."""
+    spec = find_spec("filterlib.weighing")
+    return spec is not None and not str(spec.origin).endswith(".py")
