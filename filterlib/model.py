@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from filterlib.features import structure
-from filterlib.features.recipe import Features, Floats, Indices, Recipe, Term, Window
+from filterlib.features.recipe import Features, Floats, Indices, Recipe, Term, Weights, Window
 from filterlib.learning.site import Adjustment, Site, Vector, sender_pull
 from filterlib.reading.message import Message
 from filterlib.reading.reader import read
 from filterlib.vocabulary import Vocabulary, distinct
-from filterlib.weighing import Weigher, hash_table
+from filterlib.weighing import Weigher
 
 TAG_SCORE = 5.0
 GTUBE_SCORE = 1000.0
@@ -89,8 +89,8 @@ class Model:
 
     features: Recipe
     vocabulary: Vocabulary
-    idf: Floats
-    coefficients: Floats
+    idf: Weights
+    coefficients: Weights
     structure_mean: Floats
     structure_coefficients: Floats
     intercept: float
@@ -109,10 +109,7 @@ class Model:
         return self.features.name
 
     def with_site(self, site: Site) -> "Model":
-        adapted = replace(self, site=site)
-        # The table is slow to build, and does not depend on the site.
-        vars(adapted)["_table"] = self._table
-        return adapted
+        return replace(self, site=site)
 
     def read(self, raw: bytes) -> Message:
         """Read as much of a message as this model scores. May raise `LimitError`."""
@@ -194,17 +191,10 @@ class Model:
 
     @cached_property
     def _weigher(self) -> Weigher:
-        return Weigher(*self._table)
-
-    @cached_property
-    def _table(self) -> tuple[Any, int]:
-        return hash_table(self.vocabulary.keys, self.idf, self.coefficients)
+        return Weigher(self.vocabulary, self.idf, self.coefficients)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The table goes along, so that processes can share it. A `Weigher` cannot be pickled."""
-        state = vars(self) | {"_table": self._table}
-        state.pop("_weigher", None)
-        return state
+        return {name: value for name, value in vars(self).items() if name != "_weigher"}
 
     def _term_points(self, features: Features, window: Window | None) -> tuple[Indices, Floats]:
         """The columns of the known terms, and the points of each."""
@@ -219,7 +209,7 @@ class Model:
         """Corrections are matched by the opening, whichever window gave the score."""
         keys, _ = distinct(reading.features.select())
         columns, known = self.vocabulary.find(keys)
-        return Vector.of(keys, known, self.idf.take(columns), reading.view.sender)
+        return Vector.of(keys, known, self.idf.take(columns).astype(float), reading.view.sender)
 
 
 def _features(terms: Sequence[Term], weights: Floats) -> list[Feature]:

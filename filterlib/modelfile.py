@@ -113,13 +113,13 @@ def _parse(data: bytes, path: Path) -> Model:
         )
         if not len(keys := _in_order(array("keys"))):
             raise ValueError("it has no terms")
-        weights = {name: _floats(array(name), len(keys)) for name in _TERM_ARRAYS}
+        weights = {name: _floats(array(name), len(keys), np.float32) for name in _TERM_ARRAYS}
         weights |= {name: _measures(array(name)) for name in _STRUCTURE_ARRAYS}
         site = None
         if header["format"] >= 2:
             site = _site(array)
         elif "site_weights.npy" in archive.namelist():
-            site = _site_of_format_1(array, keys, weights["idf"])
+            site = _site_of_format_1(array, keys, weights["idf"].astype(float))
     if not math.isfinite(header["intercept"]):
         raise ValueError("its intercept is not a number")
     blocks, handicap = int(header.get("window_blocks", 0)), header.get("window_handicap", 0.0)
@@ -143,7 +143,7 @@ def _parse(data: bytes, path: Path) -> Model:
 def _site(array: Callable[[str], Any]) -> Site:
     term_counts, sender_counts = zip(*array("layer_sizes").tolist(), strict=True)
     keys, senders = array("layer_keys"), array("layer_senders").tolist()
-    weights = _floats(array("layer_weights"), sum(term_counts)).astype(np.float32)
+    weights = _floats(array("layer_weights"), sum(term_counts), np.float32)
     sender_weights = _floats(array("layer_sender_weights"), sum(sender_counts)).tolist()
     if len(keys) != len(weights):
         raise ValueError("its learned weights do not fit their terms")
@@ -202,7 +202,7 @@ def _measures(array: Any) -> Floats:
     return np.pad(known, (0, len(structure.NAMES) - len(known)))
 
 
-def _floats(array: Any, length: int) -> Floats:
+def _floats(array: Any, length: int, precision: type[np.floating[Any]] = np.float64) -> Any:
     if array.shape != (length,) or not np.isfinite(array).all():
         raise ValueError("its weights do not fit its terms")
-    return np.asarray(array, np.float64)
+    return np.asarray(array, precision)

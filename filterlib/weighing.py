@@ -1,4 +1,4 @@
-"""Look a message's terms up and weigh them, for its opening and all its windows at once.
+"""Weigh a message's terms, for its opening and all its windows at once.
 
 A text's weight is the dot product of the model's coefficients with the idf of each distinct term,
 divided by the length of that vector. A window is a run of consecutive blocks. A term counts in
@@ -13,37 +13,21 @@ from math import inf
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from filterlib.features.recipe import FRAME_BIT
-
-# A term's key and weights lie together, so that finding them costs one read of main memory.
-ENTRY = np.dtype([("key", "u8"), ("idf", "f4"), ("coefficient", "f4")])
-SLOTS_PER_TERM = 1.6
+from filterlib.features.recipe import FRAME_BIT, Weights
+from filterlib.vocabulary import Vocabulary
 
 _NONE, _ONE_FLOAT = array("i", [-1]), array("d", [0.0])
+_ONE_WEIGHT = array("f", [0.0])
 _EVERY_BLOCK = 0x7FFFFFFF
 _FRAME_BIT = FRAME_BIT
 
 
-def hash_table(keys: NDArray[np.uint64], idf: Any, coefficients: Any) -> tuple[NDArray[Any], int]:
-    """Return a table with linear probing, and the number of slots at which a probe may start."""
-    homes = int(len(keys) * SLOTS_PER_TERM) | 1  # Odd, so that all of a key's bits count.
-    home = (keys % np.uint64(homes)).astype(np.intp)
-    order, place = home.argsort(kind="stable"), np.arange(len(keys))
-    slots = np.maximum.accumulate(home[order] - place) + place
-    table = np.zeros(max(homes, slots[-1] + 1) + 1, ENTRY)  # The last slot is always empty.
-    for name, values in ("key", keys), ("idf", idf), ("coefficient", coefficients):
-        table[name][slots] = values[order]
-    return table, homes
-
-
 class Weigher:
-    def __init__(self, table: NDArray[Any], homes: int) -> None:
-        """Takes what `hash_table` gives."""
-        self.keys: Any = table.view(np.uint64).data
-        self.weights: Any = table.view(np.float32).data
-        self.homes = homes
+    def __init__(self, vocabulary: Vocabulary, idf: Weights, coefficients: Weights) -> None:
+        self.vocabulary = vocabulary
+        self.idf: Any = np.ascontiguousarray(idf, np.float32).data
+        self.coefficients: Any = np.ascontiguousarray(coefficients, np.float32).data
 
     def weigh(
         self, terms: memoryview, bounds: Sequence[int], opening: int, prior: float, max_blocks: int
@@ -52,9 +36,19 @@ class Weigher:
 
         Return the weight of the frame, of the opening, and of the heaviest window, followed by the
         indices in `bounds` of that window's start and end."""
-        keys, weights, homes = self.keys, self.weights, self.homes
-        # A hash table of the places found so far, and the last block that had each.
-        mask = (2 << len(terms).bit_length()) - 1
+        idf, coefficients = self.idf, self.coefficients
+        columns = self.vocabulary.locate(terms)
+        # As in `locate`, a loop without a branch does the reads that miss the processor's caches.
+        weights, known = _ONE_WEIGHT * (2 * len(terms)), 0
+        for at in range(len(terms)):
+            column = columns[at]
+            known += column >= 0
+            column += column < 0
+            weights[2 * at], weights[2 * at + 1] = idf[column], coefficients[column]
+        # A hash table of the columns found so far, and the last block that had each.
+        mask = 1
+        while mask < 2 * known:
+            mask = 2 * mask + 1
         seen, last_block = _NONE * (mask + 1), _NONE * (mask + 1)
         # Sums of products and of squares. `new_` holds the current block's, by how many blocks
         # back the term last occurred. `window_` holds each window's, by its first block.
@@ -66,29 +60,22 @@ class Weigher:
         for block in range(len(bounds)):
             end, reach = bounds[block], min(max_blocks, block)
             for at in range(start, end):
-                key = terms[at]
-                if not key:
+                column = columns[at]
+                if column < 0:
                     continue
-                place = key % homes * 2
-                found = keys[place]
-                while found != key and found:
-                    place += 2
-                    found = keys[place]
-                if not found:
-                    continue
-                slot = place >> 1 & mask
+                slot = column & mask
                 other = seen[slot]
-                while other != place and other >= 0:
+                while other != column and other >= 0:
                     slot = slot + 1 & mask
                     other = seen[slot]
                 if other < 0:
-                    seen[slot], gap = place, _EVERY_BLOCK
+                    seen[slot], gap = column, _EVERY_BLOCK
                 elif (gap := block - last_block[slot]) <= 0:
                     continue
                 last_block[slot] = block if block else _EVERY_BLOCK
-                value = weights[2 * place + 2]
-                dot, square = value * weights[2 * place + 3], value * value
-                if key >= _FRAME_BIT:
+                value = weights[2 * at]
+                dot, square = value * weights[2 * at + 1], value * value
+                if terms[at] >= _FRAME_BIT:
                     frame_dot += dot
                     frame_square += square
                     continue

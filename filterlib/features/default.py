@@ -3,9 +3,8 @@
 import functools
 import re
 from array import array
-from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import accumulate
+from math import log1p
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ OPENING_CHARS = 3_500
 SEGMENTED_CHARS = 200
 
 # Brings the three ratios to the range of the counts before the logarithm.
-_STRUCTURE_SCALE = np.array([1, 1, 1, 1, 1, 20, 5, 50])
+_STRUCTURE_SCALE = 1, 1, 1, 1, 1, 20, 5, 50
 _URL_TAIL = re.compile(r"://[!-~]++")
 _ADDRESS_DOMAIN = re.compile(r"@[\w-]++(?:\.[\w-]++)+", re.ASCII)
 _LOCAL_PART = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+-="
@@ -44,6 +43,7 @@ def _salt(label: str) -> int:
     return key_of(label) >> 1
 
 
+_ONE_KEY = array("Q", [0])
 _SHAPE_SALT = _salt("shape")
 # For each field of the frame: the salt of its words, and of their shapes if those count.
 _FIELD_SALTS = {
@@ -93,29 +93,26 @@ class _Fields:
         subject, text, rest = message.subject, message.text, ""
         self.has_windows = recipe.version >= 2
         if self.has_windows:
-            subject = _SUBJECT_TAGS.sub(r"\1", subject)
-            if cut_word := _REST_OF_WORD.match(text, OPENING_CHARS):
+            subject = _without_tags(subject)
+            if len(text) > OPENING_CHARS and (cut_word := _REST_OF_WORD.match(text, OPENING_CHARS)):
                 rest = _without_addresses(text[cut_word.end() : recipe.text_chars])
         subject = _without_addresses(subject)
         self.opening = _without_addresses(text[:OPENING_CHARS])
         self.prose_text = f"{subject}\n{self.opening}\n{rest}"
         self.prose = prose = Tokens(self.prose_text, len(subject))
         opening_chars = len(subject) + 1 + len(self.opening)
-        self.opening_end = bisect_left(prose.starts, opening_chars, 0, prose.count)
+        self.opening_end = prose.first_at(opening_chars)
 
-        short = (
-            _without_addresses(message.sender.name[:100]),
-            " ".join([attachment.name for attachment in evidence.files(message)])[:300],
-            evidence.link_words(message, links),
-        )
-        self.short_text = "\n".join(short)
+        name = _without_addresses(message.sender.name[:100])
+        files = " ".join([attachment.name for attachment in evidence.files(message)])[:300]
+        self.short_text = f"{name}\n{files}\n{evidence.link_words(message, links)}"
         self.short = tokens = Tokens(self.short_text, 0)
-        ends = accumulate([len(field) + 1 for field in short])
-        name_end, files_end, end = [bisect_left(tokens.starts, at, 0, tokens.count) for at in ends]
+        name_end = tokens.first_at(len(name) + 1)
+        files_end = tokens.first_at(len(name) + len(files) + 2)
         self.spans = (
             ("From name", tokens, 0, name_end),
             ("file name", tokens, name_end, files_end),
-            ("in a link", tokens, files_end, end),
+            ("in a link", tokens, files_end, tokens.count),
             ("Subject", prose, 0, prose.block_starts[0]),
         )
 
@@ -124,7 +121,7 @@ class _Fields:
             *evidence.of_links(message, links),
             *evidence.of_attachments(message),
             *evidence.of_layout(message),
-            *evidence.of_handles(prose.folded()),
+            *evidence.of_handles(prose.before_numbers(evidence.HANDLE_DIGITS, evidence.HANDLE_CHARS)),
             *disguise.signs(self.short_text, tokens.kinds),
             *disguise.signs(self.prose_text[:opening_chars], prose.kinds[:opening_chars]),
         ]
@@ -135,26 +132,33 @@ class _Fields:
         self.long_words = [w for w in rjieba.cut(han, hmm=False) if len(w) > 2] if han[2:] else []
 
     def features(self) -> Features:
-        keys = array("Q", [key_of(phrase) >> 1 | FRAME_BIT for phrase in self.phrases])
-        for label, tokens, start, end in self.spans:
-            if end > start:
-                keys += tokens.field_keys(start, end, *_FIELD_SALTS[label])
-        # The long words go at the start of the first block.
-        prose, text = self.prose, self.prose.text_keys(_SHAPE_SALT)
-        shift, subject_end = (
-            len(keys) + len(self.long_words),
-            prose.block_starts[0] * KEYS_PER_TOKEN,
+        prose, long_words = self.prose, self.long_words
+        subject_end = prose.block_starts[0]
+        token_count = self.short.count + subject_end + prose.count
+        result = keys = _ONE_KEY * (
+            len(self.phrases) + token_count * KEYS_PER_TOKEN + len(long_words)
         )
-        bounds = [len(keys) + subject_end]
-        if self.long_words:
-            text[subject_end:subject_end] = array("Q", [key_of(w) >> 1 for w in self.long_words])
-        keys += text
-        bounds += [shift + start * KEYS_PER_TOKEN for start in prose.block_starts[1:]]
+        slot = 0
+        for phrase in self.phrases:
+            keys[slot] = _phrase_key(phrase)
+            slot += 1
+        for label, tokens, start, end in self.spans:
+            word_salt, shape_salt = _FIELD_SALTS[label]
+            tokens.put_field_keys(keys, slot, start, end, word_salt, shape_salt)
+            slot += (end - start) * KEYS_PER_TOKEN
+        # The long words go at the start of the first block.
+        prose.put_text_keys(keys, slot, len(long_words), _SHAPE_SALT)
+        bounds = [slot + subject_end * KEYS_PER_TOKEN]
+        for at, word in enumerate(long_words, bounds[0]):
+            keys[at] = key_of(word) >> 1
+        slot += len(long_words)
+        bounds += [slot + start * KEYS_PER_TOKEN for start in prose.block_starts[1:]]
+        measures = structure.measure(self.opening)
         return Features(
-            np.frombuffer(keys, np.uint64),
-            np.log1p(structure.measure(self.opening) * _STRUCTURE_SCALE),
-            shift + self.opening_end * KEYS_PER_TOKEN,
-            [*bounds, len(keys)] if self.has_windows else [len(keys)],
+            np.frombuffer(result, np.uint64),
+            np.array([log1p(measures[at] * scale) for at, scale in enumerate(_STRUCTURE_SCALE)]),
+            slot + self.opening_end * KEYS_PER_TOKEN,
+            [*bounds, len(result)] if self.has_windows else [len(result)],
         )
 
     def terms(self) -> Iterator[Term]:
@@ -168,10 +172,27 @@ class _Fields:
         yield from map(Term, names[:at] + self.long_words + names[at:])
 
 
+@functools.lru_cache(maxsize=2048)
+def _phrase_key(phrase: str) -> int:
+    return key_of(phrase) >> 1 | FRAME_BIT
+
+
+def _without_tags(subject: str) -> str:
+    for character in subject:
+        if character in "[(<{【*:：":  # Every tag has one of these.
+            return _SUBJECT_TAGS.sub(_keep_prefix, subject)
+    return subject
+
+
+def _keep_prefix(tags: re.Match[str]) -> str:
+    return tags[1] or ""
+
+
 def _without_addresses(text: str) -> str:
     """Cut each URL down to its scheme and each mail address to "@", so no model holds one."""
-    text = _URL_TAIL.sub("://", text)
+    if "/" in text:
+        text = _URL_TAIL.sub("://", text)
     if "@" not in text:
         return text
     *before, last = _ADDRESS_DOMAIN.split(text)
-    return "@".join([*(piece.rstrip(_LOCAL_PART) for piece in before), last])
+    return "@".join([piece.rstrip(_LOCAL_PART) for piece in before] + [last])

@@ -1,39 +1,58 @@
 """Notice the disguises that folding undoes: hiding a word is evidence in itself."""
 
 import re
-from collections.abc import Iterator
 
 from filterlib.features.kinds import CharacterKind
 
 HAN, SPACE, SYMBOL = CharacterKind.HAN, CharacterKind.SPACE, CharacterKind.SYMBOL
 
-_LETTER = "[A-Za-z\u4e00-\u9fff]"
-_ZERO_WIDTH = "[\u200b-\u200f\u2060-\u2064\ufeff]"
-_GREEK_OR_CYRILLIC = "[\u0391-\u04ff]"
-_STYLED = "[\U0001d400-\U0001d7ff\u24b6-\u24e9]"
-# One pass. Each branch looks behind the rare character that it starts with.
-_SIGNS = re.compile(
-    f"[\u200b-\u200f\u2060-\u2064\ufeff\u0391-\u04ff\U0001d400-\U0001d7ff\u24b6-\u24e9](?:"
-    f"(?<={_LETTER}{_ZERO_WIDTH})(?P<invisible>{_ZERO_WIDTH}*+{_LETTER})"
-    f"|(?<=[A-Za-z]{_GREEK_OR_CYRILLIC})(?P<mixed>{_GREEK_OR_CYRILLIC}*+[A-Za-z])"
-    f"|(?<={_STYLED})(?P<styled>{_STYLED}++))"
-)
-_PHRASES = {
-    "invisible": "disguise: invisible characters inside words",
-    "mixed": "disguise: look-alike letters inside words",
-    "styled": "disguise: mathematical or circled letters",
-}
+# The sorts of character that a disguise is made of. From `_LATIN` on they are ordinary letters.
+_OTHER, _ZERO_WIDTH, _GREEK_OR_CYRILLIC, _STYLED, _LATIN, _CHINESE = range(6)
 _HAN, _SPACE, _SYMBOL = (re.escape(bytes([kind])) for kind in (HAN, SPACE, SYMBOL))
 _SPACED_OUT = re.compile(b"%b(?:%b++|%b++)" % (_HAN, _SPACE, _SYMBOL) * 8)
 _LONE_HAN = bytes([SPACE, HAN, SPACE])
 _SYMBOL_AS_SPACE = bytes.maketrans(bytes([SYMBOL]), bytes([SPACE]))
 
 
-def signs(text: str, kinds: bytearray) -> Iterator[str]:
+def signs(text: str, kinds: bytearray) -> list[str]:
     if text.isascii():
-        return
-    for sign in dict.fromkeys(match.lastgroup for match in _SIGNS.finditer(text)):
-        yield _PHRASES[str(sign)]
+        return []
+    found: dict[str, None] = {}
+    for at, character in enumerate(text):
+        sort = _OTHER if character < "\u0391" else _sort(character)
+        if sort == _OTHER or sort >= _LATIN:
+            continue
+        before = _sort(text[at - 1]) if at else _OTHER
+        if before == sort:
+            if sort == _STYLED:
+                found["disguise: mathematical or circled letters"] = None
+        elif sort == _ZERO_WIDTH and before >= _LATIN and _sort_after(text, at) >= _LATIN:
+            found["disguise: invisible characters inside words"] = None
+        elif sort == _GREEK_OR_CYRILLIC and before == _LATIN and _sort_after(text, at) == _LATIN:
+            found["disguise: look-alike letters inside words"] = None
     # The search is slow on Chinese text, most of which has no character that stands alone.
-    if _LONE_HAN in kinds.translate(_SYMBOL_AS_SPACE) and _SPACED_OUT.search(kinds):
-        yield "disguise: Han characters set apart"
+    if HAN in kinds and _LONE_HAN in kinds.translate(_SYMBOL_AS_SPACE) and _SPACED_OUT.search(kinds):
+        found["disguise: Han characters set apart"] = None
+    return [*found]
+
+
+def _sort(character: str) -> int:
+    if "\u4e00" <= character <= "\u9fff":
+        return _CHINESE
+    if "a" <= character <= "z" or "A" <= character <= "Z":
+        return _LATIN
+    if "\u0391" <= character <= "\u04ff":
+        return _GREEK_OR_CYRILLIC
+    if "\u200b" <= character <= "\u200f" or "\u2060" <= character <= "\u2064" or character == "\ufeff":
+        return _ZERO_WIDTH
+    is_styled = "\U0001d400" <= character <= "\U0001d7ff" or "\u24b6" <= character <= "\u24e9"
+    return _STYLED if is_styled else _OTHER
+
+
+def _sort_after(text: str, start: int) -> int:
+    """The sort of the first character after the run of like ones that begins at `start`."""
+    run = _sort(text[start])
+    for at in range(start + 1, len(text)):
+        if (sort := _sort(text[at])) != run:
+            return sort
+    return _OTHER

@@ -47,11 +47,12 @@ _RUNS_CODE = frozenset(
     "ace arj bat cab chm cmd com exe hta htm html img iso jar js lnk msi one pif r00 scr "
     "shtml svg uue vbs wsf xhtml".split()
 )
-# Handles are matched on folded text: lower case, with every digit "0" and every space NUL.
+# What comes before the number in a handle, as folded: in lower case, and with every space NUL.
 _HANDLE = re.compile(
     r"(微信|薇信|威信|徽信|加微|加v|vx|wx|wechat|qq|扣扣|whatsapp|telegram|skype)"
-    r"[号群同步\0:]{0,5}\+?[a-z]{0,12}0{5}"
+    r"[号群同步\0:]{0,5}\+?[a-z]{0,12}\Z"
 )
+HANDLE_DIGITS, HANDLE_CHARS = 5, 26  # The digits that follow a match, and its greatest length.
 # Not <font>, <style> or <table>: old corpora hold those mostly in spam, and all mail has them now.
 _NOTABLE_TAGS = frozenset("area base form iframe input marquee object script svg".split())
 
@@ -212,8 +213,8 @@ def of_layout(message: Message) -> Iterator[str]:
         yield "HTML: more text hidden than shown"
 
 
-def of_handles(folded_text: str) -> Iterator[str]:
-    if "00000" in folded_text:
-        for service in _HANDLE.findall(folded_text):
+def of_handles(before_numbers: list[str]) -> Iterator[str]:
+    for text in before_numbers:
+        if handle := _HANDLE.search(text):
             yield "contact handle"
-            yield f"contact handle: {service}"
+            yield f"contact handle: {handle[1]}"

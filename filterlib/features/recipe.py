@@ -4,7 +4,7 @@ import functools
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from filterlib.reading.message import Message
 
 Keys = NDArray[np.uint64]
 Floats = NDArray[np.float64]
+Weights = NDArray[np.floating[Any]]  # A model that was loaded has them in single precision.
 Indices = NDArray[np.intp]
 Window = tuple[int, int]  # Its start and end, as indices into `Features.bounds`.
 

@@ -27,7 +27,7 @@ def spell(text: str, tokens: Tokens) -> list[Spelled]:
 
 
 def text_names(tokens: Sequence[Spelled]) -> Iterator[str]:
-    """A name for each of `Tokens.text_keys`."""
+    """A name for each of the keys of `Tokens.put_text_keys`."""
     word_before = ""
     for before, token in pairwise([Spelled(), *tokens]):
         yield token.word
@@ -38,7 +38,7 @@ def text_names(tokens: Sequence[Spelled]) -> Iterator[str]:
 
 
 def field_names(label: str, tokens: Sequence[Spelled]) -> Iterator[str]:
-    """A name for each of `Tokens.field_keys`."""
+    """A name for each of the keys of `Tokens.put_field_keys`."""
     for before, token in pairwise([Spelled(), *tokens]):
         yield f"{label}: {token.word}"
         yield f"{label} shape: {token.shape}"

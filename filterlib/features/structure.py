@@ -1,11 +1,5 @@
 """The paper's eight structural features."""
 
-import re
-
-import numpy as np
-
-from filterlib.features.recipe import Floats
-
 NAMES = (
     "characters",
     "paragraphs",
@@ -17,41 +11,42 @@ NAMES = (
     "indent spaces per character",
 )
 
-# Text is measured as a string of classes: a space, a line end, a stop, or "x" for the rest.
-_CLASSES = np.full(0x10001, ord("x"), np.uint8)
-_CLASSES[[ord(c) for c in " \t\u00a0\u3000"]] = ord(" ")
-_CLASSES[[ord(c) for c in "。！？.!?"]] = ord(".")
-_CLASSES[ord("\n")] = ord("\n")
-_SENTENCE_END = bytes.maketrans(b"\n", b".")
-_INDENT = re.compile(rb"\n( ++)[x.]")
 
-
-def measure(text: str) -> Floats:
+def measure(text: str) -> list[float]:
     """A paragraph is a line that is not blank. A sentence ends at a stop or with its paragraph.
 
     Line ends are LF, and are not counted as characters.
     """
-    codes = np.frombuffer(f"\n{text}\n".encode("utf-32-le"), np.uint32)
-    classes = _CLASSES.take(codes, mode="clip").tobytes()
-    unspaced = classes.translate(None, b" ")
-    all_lines = unspaced.split(b"\n")
-    lines = len(all_lines) - 2
+    lines = paragraphs = sentences = spaces = indent = 0
+    spaces_before_line, in_paragraph, in_sentence = 0, False, False
+    for character in text + "\n":
+        if character == "\n":
+            lines += 1
+            sentences += in_sentence
+            spaces_before_line, in_paragraph, in_sentence = spaces, False, False
+            continue
+        # Words and spaces alternate at random, so a branch between them would be slow.
+        is_space = (character == " ") | (character == "\t")
+        is_stop = (character == ".") | (character == "!") | (character == "?")
+        if character >= "\xa0":
+            is_space, is_stop = character in "\xa0\u3000", character in "。！？"
+        spaces += is_space
+        sentences += is_stop & in_sentence
+        in_sentence = (in_sentence | (not is_space)) & (not is_stop)
+        if not (in_paragraph or is_space):
+            in_paragraph = True
+            paragraphs += 1
+            indent += spaces - spaces_before_line
     characters = len(text) - lines + 1
     if not characters:
-        return np.zeros(len(NAMES))
-    paragraphs = len(all_lines) - all_lines.count(b"")
-    sentences = unspaced.translate(_SENTENCE_END).count(b"x.")
-    spaces = len(classes) - len(unspaced)
-    indent = len(b"".join(_INDENT.findall(classes)))
-    return np.array(
-        [
-            characters,
-            paragraphs,
-            sentences,
-            characters / max(sentences, 1),
-            characters / max(paragraphs, 1),
-            spaces / characters,
-            1 - paragraphs / lines,
-            indent / characters,
-        ]
-    )
+        return [0.0] * len(NAMES)
+    return [
+        characters,
+        paragraphs,
+        sentences,
+        characters / max(sentences, 1),
+        characters / max(paragraphs, 1),
+        spaces / characters,
+        1 - paragraphs / lines,
+        indent / characters,
+    ]

@@ -12,7 +12,10 @@ cdef uint32_t _SPACE, _UNSEEN, _SYMBOL, _HAN, _DIGIT, _LAST_CODE
 cdef const uint32_t[::1] _FOLDING
 
 cdef class Tokens:
-    cdef readonly object words, shapes, starts, codes, kinds, block_starts
+    cdef Keys words, shapes
+    cdef readonly Codes starts
+    cdef readonly object codes, kinds
+    cdef readonly list block_starts
     cdef readonly Py_ssize_t count, length
 
     @cython.locals(
@@ -31,15 +34,20 @@ cdef class Tokens:
     )
     cpdef str first_han(self, Py_ssize_t end, Py_ssize_t most)
 
-    @cython.locals(
-        keys=Keys, words=Keys, shapes=Keys,
-        word=uint64_t, shape=uint64_t, before=uint64_t, shape_before=uint64_t, word_before=uint64_t,
-        at=Py_ssize_t, slot=Py_ssize_t,
-    )
-    cpdef text_keys(self, uint64_t shape_salt)
+    @cython.locals(starts=Codes, low=Py_ssize_t, high=Py_ssize_t, middle=Py_ssize_t)
+    cpdef Py_ssize_t first_at(self, Py_ssize_t character) except -1
+
+    @cython.locals(codes=Codes, found=list, run=Py_ssize_t, at=Py_ssize_t, start=Py_ssize_t)
+    cpdef list before_numbers(self, Py_ssize_t digits, Py_ssize_t most)
 
     @cython.locals(
-        keys=Keys, words=Keys, shapes=Keys, pair=uint64_t,
-        at=Py_ssize_t, slot=Py_ssize_t,
+        words=Keys, shapes=Keys, at=Py_ssize_t, first_of_block=Py_ssize_t,
+        word=uint64_t, shape=uint64_t, before=uint64_t, shape_before=uint64_t, word_before=uint64_t,
     )
-    cpdef field_keys(self, Py_ssize_t start, Py_ssize_t end, uint64_t word_salt, uint64_t shape_salt)
+    cpdef put_text_keys(self, Keys keys, Py_ssize_t slot, Py_ssize_t gap, uint64_t shape_salt)
+
+    @cython.locals(words=Keys, shapes=Keys, pair=uint64_t, at=Py_ssize_t)
+    cpdef put_field_keys(
+        self, Keys keys, Py_ssize_t slot, Py_ssize_t start, Py_ssize_t end,
+        uint64_t word_salt, uint64_t shape_salt,
+    )

@@ -13,10 +13,11 @@ from importlib import resources
 import numpy as np
 
 from filterlib.features.kinds import CODE_POINTS, CharacterKind
+from filterlib.reading.plain import from_codes
 
 # A block of text ends with the first line that brings it to the smaller number of tokens.
 MIN_BLOCK_TOKENS, MAX_BLOCK_TOKENS = 12, 40
-# `text_keys` gives each token this many keys. A key of 0 stands for none.
+# Each token has this many keys. A key of 0 stands for none.
 KEYS_PER_TOKEN = 4
 
 _BASE = 0x9E3779B97F4A7C15
@@ -58,9 +59,10 @@ class Tokens:
         size = len(text)
         # For each token: the hash of its characters, the hash of their kinds, and where it starts
         # in `text`. A run of symbols has no shape but itself, which is how it is recognised.
-        self.words = words = _ONE_KEY * (size + 1)
-        self.shapes = shapes = _ONE_KEY * (size + 1)
-        self.starts = starts = _ONE_CODE * (size + 1)
+        self.words = _ONE_KEY * (size + 1)
+        self.shapes = _ONE_KEY * (size + 1)
+        self.starts = _ONE_CODE * (size + 1)
+        words, shapes, starts = self.words, self.shapes, self.starts
         self.codes = codes = _ONE_CODE * (size + 1)  # For each character. A space is 0.
         self.kinds = kinds = bytearray(size + 1)
         self.block_starts = block_starts = [0]  # In tokens.
@@ -104,7 +106,28 @@ class Tokens:
         self.count, self.length = count, length - 1
 
     def folded(self) -> str:
-        return self.codes.tobytes()[: 4 * self.length].decode("utf-32-le")
+        return from_codes(self.codes, self.length)
+
+    def first_at(self, character: int) -> int:
+        """The number of the first token that starts at this character of the text, or after it."""
+        starts, low, high = self.starts, 0, self.count
+        while low < high:
+            middle = (low + high) // 2
+            if starts[middle] < character:
+                low = middle + 1
+            else:
+                high = middle
+        return low
+
+    def before_numbers(self, digits: int, most: int) -> list[str]:
+        """For each run of this many digits, up to `most` characters before it, folded."""
+        codes, found, run = self.codes, [], 0
+        for at in range(self.length):
+            run = run + 1 if codes[at] == ord("0") else 0
+            if run == digits:
+                start = max(at + 1 - digits - most, 0)
+                found.append(from_codes(self.codes[start : at + 1], at + 1 - digits - start))
+        return found
 
     def first_han(self, end: int, most: int) -> str:
         """Up to `most` Han characters, folded, from among the first `end`."""
@@ -118,16 +141,20 @@ class Tokens:
                 count += 1
                 if count == most:
                     break
-        return result.tobytes()[: 4 * count].decode("utf-32-le")
+        return from_codes(result, count)
 
-    def text_keys(self, shape_salt: int) -> "array[int]":
-        """For each token: its word; its pair with the token before, if either is a symbol; its pair
+    def put_text_keys(self, keys: "array[int]", slot: int, gap: int, shape_salt: int) -> None:
+        """Write from `keys[slot]` on, and leave `gap` slots free before the first block.
+
+        For each token: its word; its pair with the token before, if either is a symbol; its pair
         with the word before, if it is a word; and the pair of shapes."""
-        result = keys = _ONE_KEY * (self.count * 4)
+        first_of_block = self.block_starts[0]
         words, shapes = self.words, self.shapes
         before = shape_before = word_before = 0
         for at in range(self.count):
-            word, shape, slot = words[at], shapes[at], at * 4
+            if at == first_of_block:
+                slot += gap
+            word, shape = words[at], shapes[at]
             keys[slot] = word >> 1
             if at:
                 if word == shape or before == shape_before:
@@ -139,20 +166,20 @@ class Tokens:
                     keys[slot + 2] = (word_before * _PAIR_MULTIPLIER + word & _MASK) >> 1
                 word_before = word
             before, shape_before = word, shape
-        return result
+            slot += 4
 
-    def field_keys(self, start: int, end: int, word_salt: int, shape_salt: int) -> "array[int]":
+    def put_field_keys(
+        self, keys: "array[int]", slot: int, start: int, end: int, word_salt: int, shape_salt: int
+    ) -> None:
         """The same layout for a field such as the Subject, with each token's own shape second.
 
         With no `shape_salt`, only the words."""
-        result = keys = _ONE_KEY * ((end - start) * 4)
         words, shapes = self.words, self.shapes
         for at in range(start, end):
-            slot = (at - start) * 4
             keys[slot] = words[at] >> 1 ^ word_salt
             if shape_salt:
                 keys[slot + 1] = shapes[at] >> 1 ^ shape_salt
                 if at > start:
                     pair = shapes[at - 1] * _PAIR_MULTIPLIER + shapes[at] & _MASK
                     keys[slot + 3] = pair >> 1 ^ shape_salt
-        return result
+            slot += 4

@@ -2,7 +2,7 @@
 
 from filterlib.errors import LimitError
 
-# A unit of either budget is about a microsecond of work. Each grows with the message's size.
+# A unit of either budget is up to a microsecond of work. Each grows with the message's size.
 MARKUP_UNITS, MARKUP_UNITS_PER_MIB = 20_000, 3_000
 STYLE_UNITS, STYLE_UNITS_PER_MIB = 10_000, 2_000
 DECODE_BYTES = 16 * 1024 * 1024

@@ -48,8 +48,8 @@ def _encoding(label: str) -> webencodings.Encoding | None:
 
 def to_text(data: bytes, charset: str = "", detect_bytes: int = DETECT_BYTES) -> str:
     """Decode by the label, or by the detector where there is none. Never raises."""
-    label = charset[:40].strip().lower()
-    encoding = _encoding(label)
+    label = charset[:40].strip().lower() if charset else ""
+    encoding = _encoding(label) if label else None
     if encoding is None:
         if data.isascii():
             return data.decode("ascii")
@@ -75,9 +75,8 @@ def from_base64(data: bytes) -> bytes:
     """Decode what can be: stray bytes, missing padding and padding midway are all seen."""
     runs = data.translate(None, _NOT_BASE64).split(b"=", MAX_BASE64_RUNS)
     runs[-1] = runs[-1].replace(b"=", b"")
-    return b"".join(
-        binascii.a2b_base64((run[:-1] if len(run) % 4 == 1 else run) + b"==") for run in runs if run
-    )
+    whole = [run[:-1] if len(run) % 4 == 1 else run for run in runs if run]
+    return b"".join([binascii.a2b_base64(run + b"==") for run in whole])
 
 
 def from_transfer_encoding(body: bytes, encoding: str) -> bytes:

@@ -147,10 +147,16 @@ def _absolute(target: str) -> str:
     return f"http://{target}" if _BARE_HOST.match(target) else ""
 
 
+def _may_be_gateway(url: str) -> bool:
+    at = len("https://")
+    while at < min(len(url), MAX_URL_CHARS) and url[at] not in "/?:":
+        at += 1
+    return url[at - _ENDING_CHARS : at].lower() in _ENDINGS
+
+
 def real_target(url: str, max_depth: int = MAX_DEPTH) -> str:
     """Return the address behind a gateway's link. Any other URL is returned unchanged."""
-    host = _HOST.match(url)
-    if not host or host[1][-_ENDING_CHARS:].lower() not in _ENDINGS:
+    if not (_may_be_gateway(url) and (host := _HOST.match(url))):
         return url
     decode = _decoder(host[1].lower())
     if not decode or not max_depth:

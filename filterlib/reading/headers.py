@@ -41,18 +41,25 @@ def decode_header(value: bytes) -> str:
     if b"=?" not in value:
         return _one_line(to_text(value, "", HEADER_DETECT_BYTES))
     fields = _ENCODED_WORD.split(value, MAX_ENCODED_WORDS)
-    pieces = [(b"", fields[0])]
+    runs = [(b"", [fields[0]])]  # Each charset, and the pieces that follow one another in it.
     for at in range(1, len(fields), 4):
-        charset, kind, word, after = fields[at : at + 4]
+        charset, kind, word, after = fields[at], fields[at + 1], fields[at + 2], fields[at + 3]
         data = from_base64(word) if kind in b"bB" else binascii.a2b_qp(word, header=True)
-        pieces.append((charset.lower(), data))
+        _add_piece(runs, charset.lower(), data)
         if after.strip():
-            pieces.append((b"", after))
-    text = "".join(
-        to_text(b"".join(data for _, data in run), charset.decode("latin-1"), HEADER_DETECT_BYTES)
-        for charset, run in itertools.groupby(pieces, key=lambda piece: piece[0])
-    )
-    return _one_line(text)
+            _add_piece(runs, b"", after)
+    texts = [
+        to_text(b"".join(pieces), charset.decode("latin-1"), HEADER_DETECT_BYTES)
+        for charset, pieces in runs
+    ]
+    return _one_line("".join(texts))
+
+
+def _add_piece(runs: list[tuple[bytes, list[bytes]]], charset: bytes, data: bytes) -> None:
+    if runs[-1][0] == charset:
+        runs[-1][1].append(data)
+    else:
+        runs.append((charset, [data]))
 
 
 def _one_line(text: str) -> str:
@@ -79,7 +86,7 @@ def parameter(value: bytes, name: bytes) -> tuple[bytes, str]:
             sections[index] = unquote_to_bytes(data)
         else:
             sections.setdefault(index, data)
-    return b"".join(sections[index] for index in sorted(sections)), charset.decode("latin-1")
+    return b"".join([sections[index] for index in sorted(sections)]), charset.decode("latin-1")
 
 
 def parse_address(value: bytes) -> Mailbox:

@@ -95,7 +95,7 @@ class Layout:
         if versions:
             versions.sort()
             shown += versions.pop()[-1]
-            self.alternatives += [version for *_, version in versions]
+            self.alternatives += [ranked[-1] for ranked in versions]
 
     def _attach(self, part: Entity, shown: list[Entity]) -> None:
         name = part.filename

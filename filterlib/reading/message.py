@@ -52,13 +52,16 @@ class Sign(StrEnum):
     ATTACHED_SCRIPT = "an attached page or image holds a script"
 
 
+_NOBODY = Mailbox()
+
+
 @dataclass(slots=True)
 class Message:
     """The only view of a message that features get: no transport header, charset or date."""
 
     subject: str = ""
-    sender: Mailbox = field(default_factory=Mailbox)
-    reply_to: Mailbox = field(default_factory=Mailbox)
+    sender: Mailbox = _NOBODY
+    reply_to: Mailbox = _NOBODY
     text: str = ""  # What every recipient sees.
     links: list[Link] = field(default_factory=list)
     attachments: list[Attachment] = field(default_factory=list)
@@ -77,7 +80,7 @@ class Message:
 
         A message gets the score of its worst view. So a passage always counts against it, and
         never for it."""
-        return [self, *map(self._view, self.passages)]
+        return [self, *map(self._view, self.passages)] if self.passages else [self]
 
     def _view(self, passage: Passage) -> "Message":
         place, text, links = passage

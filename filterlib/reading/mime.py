@@ -2,13 +2,11 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
 
 from filterlib.errors import LimitError
-from filterlib.reading.budget import MAX_HEADER_BYTES, MAX_LINES, MAX_PARTS, Budget
+from filterlib.memo import memoised
+from filterlib.reading.budget import MAX_HEADER_BYTES, MAX_PARTS, Budget
 from filterlib.reading.containers import uuencode
 from filterlib.reading.encodings import DETECT_BYTES, from_transfer_encoding, to_text
 from filterlib.reading.headers import decode_header, parameter
@@ -22,17 +20,8 @@ NAME_BYTES, NAME_WORDS = 1024, 32
 MULTIPART_COST, WANTED_FIELD_LINES = 3, 2
 
 _SAVED_PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?(?:From (?![ \t]*:).*\n)?")
-_WANTED = rb"content-(?:type|transfer-encoding|disposition)|subject|from|reply-to"
-# A possessive repeat needs no memory per round. Before Python 3.11.5 its last, failed round can
-# leave the position wrong unless the group ends in a branch, hence each `|(?!)`.
-_VALUE = rb".*+(?:\n[ \t].*+|(?!))*+"
-_FIELDS_AT_ONCE = MAX_LINES
-# Skips the fields of no interest, then takes one that is wanted, if the header goes on. As in
-# Postfix, the first line that is not a field ends it.
-_NEXT_FIELD = re.compile(
-    rb"(?:(?!(?i:%b)[ \t]*+:)[!-9;-~]++[ \t]*+:%b\n?|(?!)){0,%d}+"
-    rb"(?:((?i:%b))[ \t]*+:(%b)\n?|(?:\r?\n)?)"
-    % (_WANTED, _VALUE, _FIELDS_AT_ONCE, _WANTED, _VALUE)
+_WANTED = frozenset(
+    b"content-type content-transfer-encoding content-disposition subject from reply-to".split()
 )
 _LEAD_IN = rb'\s*+(?:\([^)]*+\)\s*+){0,9}"?'  # Comments, and a quote that some senders add.
 _MEDIA_TYPE = re.compile(_LEAD_IN + rb"([\w.+-]++/[\w.+-]++)")
@@ -40,51 +29,47 @@ _TOKEN = re.compile(_LEAD_IN + rb"([\w-]*+)")
 _NAME_PARAMETER = re.compile(rb"name[*\d]*+\s*+=")
 _DASH_LINE = re.compile(rb"\n--(.*+)")
 _UUENCODE = ("x-uuencode", "uuencode", "x-uue", "uue")
-_CR = ord("\r")
+_CR, _LF, _COLON = b"\r\n:"
 MESSAGE_TYPES = ("message/rfc822", "message/global")
 
 
-@dataclass(slots=True)
 class Entity:
     """One entity. Its body is `source[start:end]`, still transfer-encoded."""
 
-    source: bytes
-    start: int
-    end: int
-    headers: dict[bytes, bytes]
-    media_type: str
-    children: list["Entity"] = field(default_factory=list)
-    name_in_container: str = ""
-    is_opened: bool = False  # Whether it is a container whose files have been taken out.
+    def __init__(
+        self, source: bytes, start: int, end: int, headers: dict[bytes, bytes], media_type: str
+    ) -> None:
+        self.source, self.start, self.end, self.size = source, start, end, end - start
+        self.headers, self.media_type = headers, media_type
+        self.children: list[Entity] = []
+        self.name_in_container = ""
+        self.is_opened = False  # Whether it is a container whose files have been taken out.
 
     @classmethod
     def of(cls, content: bytes, media_type: str, name: str = "") -> "Entity":
         """Stand in for a part that came out of a container. Text must be UTF-8."""
         is_text = media_type.startswith("text/")
         headers = {b"content-type": b"; charset=utf-8"} if is_text else {}
-        return cls(content, 0, len(content), headers, media_type, name_in_container=name)
+        entity = Entity(content, 0, len(content), headers, media_type)
+        entity.name_in_container = name
+        return entity
 
     def retyped(self, media_type: str) -> "Entity":
-        return replace(self, media_type=media_type)
-
-    @property
-    def size(self) -> int:
-        return self.end - self.start
+        """The same body, to be read as another type."""
+        return Entity(self.source, self.start, self.end, self.headers, media_type)
 
     def header(self, name: bytes) -> bytes:
         return self.headers.get(name, b"")
 
-    def _token(self, name: bytes) -> str:
-        match = name in self.headers and _TOKEN.match(self.headers[name])
-        return match[1].lower().decode() if match else ""
-
     @property
     def transfer_encoding(self) -> str:
-        return self._token(b"content-transfer-encoding")
+        value = self.header(b"content-transfer-encoding")
+        return _token(value) if value else ""
 
     @property
     def is_attachment(self) -> bool:
-        return self._token(b"content-disposition") == "attachment"
+        value = self.header(b"content-disposition")
+        return bool(value) and _token(value) == "attachment"
 
     @property
     def holds_mail(self) -> bool:
@@ -94,11 +79,8 @@ class Entity:
     @property
     def is_named(self) -> bool:
         """Whether it has a file name. This is far quicker than decoding the name."""
-        fields = (
-            self.headers.get(b"content-type", b""),
-            self.headers.get(b"content-disposition", b""),
-        )
-        return bool(_NAME_PARAMETER.search(b";".join(fields).lower()))
+        fields = (self.header(b"content-type") + b";" + self.header(b"content-disposition")).lower()
+        return b"name" in fields and bool(_NAME_PARAMETER.search(fields))
 
     @property
     def filename(self) -> str:
@@ -117,13 +99,12 @@ class Entity:
 
     @property
     def charset(self) -> str:
-        return parameter(self.header(b"content-type"), b"charset")[0].decode("latin-1")
+        return _charset(self.header(b"content-type"))
 
     @property
     def parts_words(self) -> bool:
         """Whether its lines may end in the middle of a word (RFC 3676 section 4.2)."""
-        header = self.header(b"content-type")
-        return parameter(header, b"delsp")[0].lower() == b"yes" and b"flowed" in header.lower()
+        return _parts_words(self.header(b"content-type"))
 
     def content(self, max_bytes: int) -> bytes:
         """Decode the first `max_bytes` of the body."""
@@ -140,11 +121,33 @@ class Entity:
             start = self.source.find(b"\n", self.end - max_bytes, self.end) + 1 or self.start
         return from_transfer_encoding(self.source[start : self.end], self.transfer_encoding)
 
-    def text(self, budget: Budget, max_bytes: int | None = None) -> str:
+    def text(self, budget: Budget, max_bytes: int = 0) -> str:
         data = self.content(budget.decode(min(self.size, max_bytes or self.size)))
         detect_bytes = max(min(budget.detect_bytes, DETECT_BYTES), DETECT_BYTES // 32)
         budget.detect_bytes -= min(len(data), detect_bytes)
         return to_text(data, self.charset, detect_bytes)
+
+
+@memoised(256)
+def _media_type(value: bytes) -> str:
+    match = _MEDIA_TYPE.match(value)
+    return match[1].lower().decode() if match else ""
+
+
+@memoised(256)
+def _token(value: bytes) -> str:
+    match = _TOKEN.match(value)
+    return match[1].lower().decode() if match else ""
+
+
+@memoised(256)
+def _charset(content_type: bytes) -> str:
+    return parameter(content_type, b"charset")[0].decode("latin-1")
+
+
+@memoised(256)
+def _parts_words(content_type: bytes) -> bool:
+    return b"flowed" in content_type.lower() and parameter(content_type, b"delsp")[0].lower() == b"yes"
 
 
 def parse(raw: bytes, budget: Budget | None = None) -> Entity:
@@ -168,14 +171,15 @@ class _Splitter:
         if depth > MAX_DEPTH:
             raise LimitError(f"more than {MAX_DEPTH} levels of MIME nesting")
         self._spend_parts(depth > 0)
-        headers, start = self.headers(start, end)
-        declared = b"content-type" in headers and _MEDIA_TYPE.match(headers[b"content-type"])
-        media_type = declared[1].lower().decode() if declared else default_type
+        headers: dict[bytes, bytes] = {}
+        start = self._read_header(start, end, headers)
+        media_type = _media_type(headers.get(b"content-type", b"")) or default_type
         part = Entity(self.source, start, end, headers, media_type)
         if media_type.startswith("multipart/"):
             inner = "message/rfc822" if media_type == "multipart/digest" else "text/plain"
             self._spend_parts(MULTIPART_COST - 1)
-            part.children = [self.part(*span, depth + 1, inner) for span in self.spans(part)]
+            for start, end in self._spans(part):
+                part.children.append(self.part(start, end, depth + 1, inner))
             if not part.children:  # The boundary never appears: the body is read as it stands.
                 part.media_type = "text/plain"
         elif media_type in MESSAGE_TYPES:
@@ -192,41 +196,68 @@ class _Splitter:
         if self.budget.parts < 0:
             raise LimitError(f"more than {MAX_PARTS} MIME parts")
 
-    def headers(self, start: int, end: int) -> tuple[dict[bytes, bytes], int]:
-        """Return the first of each wanted field, and where the body starts."""
-        source, budget = self.source, self.budget
-        found: dict[bytes, bytes] = {}
-        while match := _NEXT_FIELD.match(source, start, end):
-            lines = source.count(b"\n", start, match.end())
-            budget.spend_lines(lines + (WANTED_FIELD_LINES if match[1] else 0))
-            start = match.end()
-            if match[1]:
-                value_start, value_end = match.span(2)
-                value = source[value_start : min(value_end, value_start + HEADER_VALUE_BYTES)]
-                budget.header_bytes -= len(value)
-                if budget.header_bytes < 0:
-                    raise LimitError(f"more than {MAX_HEADER_BYTES >> 20} MiB of MIME headers")
-                found.setdefault(match[1].lower(), value)
-            elif lines < _FIELDS_AT_ONCE or source.endswith((b"\n\n", b"\n\r\n"), 0, start):
-                break
-        return found, start
+    def _read_header(self, start: int, end: int, found: dict[bytes, bytes]) -> int:
+        """Put the first of each wanted field in `found`, and return where the body starts.
 
-    def spans(self, multipart: Entity) -> Iterator[tuple[int, int]]:
-        """Yield where each child lies. One that is never closed runs to the end."""
+        As in Postfix, the first line that is not a field ends the header."""
+        source = self.source
+        while (colon := self._colon(start, end)) >= 0:
+            field_end = self._field_end(colon, end)
+            may_be_wanted = source[start] in b"CcSsFfRr"  # The initials of `_WANTED`.
+            if may_be_wanted and (name := source[start:colon].rstrip().lower()) in _WANTED:
+                value = source[colon + 1 : min(field_end, colon + 1 + HEADER_VALUE_BYTES)]
+                self.budget.spend_lines(WANTED_FIELD_LINES)
+                self.budget.header_bytes -= len(value)
+                if self.budget.header_bytes < 0:
+                    raise LimitError(f"more than {MAX_HEADER_BYTES >> 20} MiB of MIME headers")
+                found.setdefault(name, value)
+            start = min(field_end + 1, end)
+        line_end = start + (start < end and source[start] == _CR)
+        if line_end < end and source[line_end] == _LF:
+            self.budget.spend_lines(1)
+            return line_end + 1
+        return start
+
+    def _colon(self, start: int, end: int) -> int:
+        """Where the colon is, if a field begins at `start` (RFC 5322 section 4.5); or else -1."""
+        source, at = self.source, start
+        while at < end and ord("!") <= source[at] <= ord("~") and source[at] != _COLON:
+            at += 1
+        if at == start:
+            return -1
+        while at < end and source[at] in b" \t":
+            at += 1
+        return at if at < end and source[at] == _COLON else -1
+
+    def _field_end(self, at: int, end: int) -> int:
+        """Where the first line end is that no folded line follows; or else `end`."""
+        source = self.source
+        while (at := source.find(_LF, at, end)) >= 0:
+            self.budget.spend_lines(1)
+            at += 1
+            if at == end or source[at] not in b" \t":
+                return at - 1
+        return end
+
+    def _spans(self, multipart: Entity) -> list[tuple[int, int]]:
+        """Where each child lies. One that is never closed runs to the end."""
         boundary, _ = parameter(multipart.header(b"content-type"), b"boundary")
         if not boundary:
-            return
+            return []
         boundary = boundary.replace(b"\r", b"").replace(b"\n", b"").rstrip()
-        opens = self._lines(boundary, multipart.start - 1, multipart.end)
-        if not opens:
-            return
-        closes = self._lines(boundary + b"--", opens[0][0], multipart.end)
+        lines = self._lines(boundary, multipart.start - 1, multipart.end)
+        if not lines:
+            return []
+        closes = self._lines(boundary + b"--", lines[0][0], multipart.end)
         if closes:
-            opens = opens[: bisect_left(opens, closes[0])]
-        for (_, start), (end, _) in pairwise(opens + closes[:1]):
-            yield start, max(start, end - (self.source[end - 1] == _CR))
+            lines = [*lines[: bisect_left(lines, closes[0])], closes[0]]
+        spans = []
+        for at in range(1, len(lines)):
+            start, end = lines[at - 1][1], lines[at][0]
+            spans.append((start, max(start, end - (self.source[end - 1] == _CR))))
         if not closes:
-            yield min(opens[-1][1], multipart.end), multipart.end
+            spans.append((min(lines[-1][1], multipart.end), multipart.end))
+        return spans
 
     def _lines(self, text: bytes, start: int, end: int) -> list[tuple[int, int]]:
         if self.dash_lines is None:
@@ -236,13 +267,14 @@ class _Splitter:
 
     def _find_dash_lines(self, at: int) -> dict[bytes, list[tuple[int, int]]]:
         """One search serves every level of nesting."""
-        source, found = self.source, defaultdict(list)
+        source = self.source
+        found: dict[bytes, list[tuple[int, int]]] = {}
         # Leap over base64: it has no dash, and one byte is found far faster than a pattern.
         while (dash := source.find(b"-", at + 1)) >= 0:
             at = source.find(b"\n", dash + SEARCH_STRIDE_BYTES)
             at = len(source) if at < 0 else at
-            lines = [*_DASH_LINE.finditer(source, max(dash - 1, 0), at)]
-            self.budget.spend_lines(len(lines))
-            for line in lines:
-                found[line[1].rstrip(b" \t\r")].append((line.start(), line.end() + 1))
+            for line in _DASH_LINE.finditer(source, max(dash - 1, 0), at):
+                self.budget.spend_lines(1)
+                start, end = line.span()
+                found.setdefault(line[1].rstrip(b" \t\r"), []).append((start, end + 1))
         return found

@@ -1,20 +1,19 @@
 """Tidy text for scoring, so that filler cannot push the real text past what is read."""
 
 import re
+from array import array
+from codecs import utf_32_le_decode
 
 # A run of blanks and symbols that is this long becomes one line end.
 FILLER_CHARS = 160
 # A line is data if this share of it is digits and symbols.
 MAX_DATA_SHARE, MIN_DATA_LINES, MAX_DATA_LINES = 0.2, 20, 500
 
-_UNSEEN = "\u00ad\u034f\u200b-\u200f\u2060-\u2064\u2800\u3164\ufeff"
-_ASCII_BLANKS = b"\0" + bytes(code for code in range(128) if chr(code).isspace())
-_UNSEEN_RUN = re.compile(f"[{_UNSEEN}]++")
-_NO_WORD = "[\\W_\u115f\u1160\u3164\uffa0]"  # The last four are blanks that count as letters.
+_BLANK_LETTERS = "\u115f\u1160\u3164\uffa0"  # Unicode counts these blanks as letters.
+_NO_WORD = f"[\\W_{_BLANK_LETTERS}]"
 _FILLER = re.compile(f"{_NO_WORD}(?<!{_NO_WORD}{{2}}){_NO_WORD}{{{FILLER_CHARS - 1},}}+")
 # Most text has no filler, and a sample of it shows that many times faster than a search.
 _SAMPLE_STEP = 16
-_FILLER_SAMPLE = re.compile(f"{_NO_WORD}{{{FILLER_CHARS // _SAMPLE_STEP}}}")
 # What Mailman 2 and 3 append to ham and spam alike: the list's words, not the sender's. Only
 # these exact forms are dropped, since they leave no room for a message.
 _LIST_FOOTER = re.compile(
@@ -30,9 +29,20 @@ _SOFT_BREAK = re.compile(r" (?<!\n-- )\r?\n>*+ ?")
 
 def printed_length(text: str) -> int:
     """Count the characters that put ink on the screen."""
-    if text.isascii():
-        return len(text.encode().translate(None, _ASCII_BLANKS))
-    return len(_UNSEEN_RUN.sub("", "".join(text.split()).replace("\0", "")))
+    count = 0
+    for character in text:
+        count += not (
+            character.isspace()
+            or character in "\0\u00ad\u034f\u2800\u3164\ufeff"
+            or "\u200b" <= character <= "\u200f"
+            or "\u2060" <= character <= "\u2064"
+        )
+    return count
+
+
+def from_codes(codes: "array[int]", length: int) -> str:
+    """The text of the first `length` code points in an array of type "I"."""
+    return utf_32_le_decode(codes[:length])[0]
 
 
 def unflow(text: str) -> str:
@@ -54,17 +64,29 @@ def without_data(text: str) -> str:
 
 def without_undecodable(text: str) -> str:
     """A character that we failed to decode says nothing about the sender."""
-    return text.replace("\ufffd", "")
+    return text.replace("\ufffd", "") if "\ufffd" in text else text
+
+
+def _may_hold_filler(text: str) -> bool:
+    run = at = 0
+    while at < len(text) and run < FILLER_CHARS:
+        character = text[at]
+        is_word = "a" <= character <= "z" or (character.isalnum() and character not in _BLANK_LETTERS)
+        run = 0 if is_word else run + _SAMPLE_STEP
+        at += _SAMPLE_STEP
+    return run >= FILLER_CHARS
 
 
 def tidy(text: str) -> str:
     """Make line ends uniform, and drop filler and a list's footer."""
-    text = without_undecodable(text)
-    if len(text) >= FILLER_CHARS and _FILLER_SAMPLE.search(text[::_SAMPLE_STEP]):
+    if not (text := without_undecodable(text)):
+        return text
+    if _may_hold_filler(text):
         text = _FILLER.sub("\n", text)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     text = text.rstrip()
-    if footer := _LIST_FOOTER.search(text, max(len(text) - 720, 0)):
+    ending = max(len(text) - 720, 0)
+    if text.find("_", ending) >= 0 and (footer := _LIST_FOOTER.search(text, ending)):
         text = text[: footer.start()].rstrip()
     return text.lstrip("\n")

@@ -1,7 +1,7 @@
 """Read what a recipient will see of a message, and set apart what they only might see."""
 
-import itertools
 import re
+from itertools import islice
 
 from filterlib.hazards import inventory
 from filterlib.reading import mime, plain
@@ -39,10 +39,8 @@ def read(raw: bytes, max_chars: int = TEXT_CHARS) -> Message:
     """Read any bytes, up to `max_chars` of text. Raises `LimitError`, and nothing else."""
     budget = Budget(len(raw))
     root = mime.parse(raw, budget)
-    message = Message(
-        subject=decode_header(root.header(b"subject"))[:SUBJECT_CHARS],
-        sender=parse_address(root.header(b"from")),
-    )
+    subject = decode_header(root.header(b"subject"))[:SUBJECT_CHARS]
+    message = Message(subject, parse_address(root.header(b"from")))
     if reply_to := root.header(b"reply-to"):
         message.reply_to = parse_address(reply_to)
     layout = Layout(root, budget)
@@ -89,14 +87,15 @@ class _Reader:
         if len(text) > self.max_chars:
             self.budget.missed_text |= len(text) > MAX_TEXT_CHARS
             self._add(Place.END, text[-END_CHARS:], [])
+        has_doubtful_text = False
         for page in pages:
-            message.links += page.links
+            message.links += _as_links(page.links[: MAX_LINKS - len(message.links)])
+            has_doubtful_text |= bool(page.unsure or page.hidden or page.incidental)
             if page.tags:
                 message.images += page.images
                 message.hidden_chars += plain.printed_length(page.hidden[: self.max_chars])
                 message.html_tags |= page.tags
-        del message.links[MAX_LINKS:]
-        if any(page.unsure or page.hidden or page.incidental for page in pages):
+        if has_doubtful_text:
             self._add_doubtful(pages, len(message.text), Place.UNSURE, Place.HIDDEN)
             if not message.text:
                 self._promote_unsure_text()
@@ -131,15 +130,15 @@ class _Reader:
             if len(text := plain.tidy("\n".join(texts))) >= min(MIN_HIDDEN_CHARS, shown):
                 self._add(hidden, text, links)
 
-    def _add(self, place: Place, text: str, links: list[Link]) -> None:
+    def _add(self, place: Place, text: str, links: list[tuple[str, str]]) -> None:
         passages = self.message.passages
         if not text:
             return
         if len(passages) == MAX_PASSAGES:
             place, earlier, earlier_links = passages.pop()
-            text, links = f"{earlier}\n{text}", earlier_links + links
+            text, links = f"{earlier}\n{text}", [*earlier_links, *links]
         text = _shortened(text)
-        passages.append(Passage(place, text, (links or self._links(text))[:MAX_LINKS]))
+        passages.append(Passage(place, text, _as_links((links or self._links(text))[:MAX_LINKS])))
 
     def _pages(self, parts: list[Entity], most: int, place: Place) -> list[Page]:
         if len(parts) > most:
@@ -150,8 +149,8 @@ class _Reader:
         """Read one part. A plain one is a page with only text and links."""
         is_html = part.media_type == "text/html"
         is_brief = place is Place.ATTACHMENT and not is_html
-        source = part.text(self.budget, ATTACHED_TEXT_BYTES if is_brief else None)
-        self.message.gtube |= GTUBE in source
+        source = part.text(self.budget, ATTACHED_TEXT_BYTES if is_brief else 0)
+        self.message.gtube |= "*" in source and GTUBE in source
         if is_cut := part.size > ATTACHED_TEXT_BYTES and is_brief:
             self.message.gtube |= part.source.find(GTUBE.encode(), part.start, part.end) >= 0
         if is_html or _LOOKS_LIKE_HTML.match(source):
@@ -167,25 +166,24 @@ class _Reader:
         self.budget.missed_text |= is_cut and len(page.text) < BURIED_CHARS
         if plain.RIGHT_TO_LEFT in page.text:
             self._add(Place.UNSURE, plain.as_drawn(page.text[:PASSAGE_CHARS]), [])
-        if "://" in page.text:
-            page.links += self._links(page.text[: self.max_chars])
+        page.links += self._links(page.text[: self.max_chars])
         return page
 
     def _render(self, source: str, place: Place) -> Page:
         page = render(source, self.budget)
         page.links = [
-            Link(self._unwrap(target), self._unwrap(text))
+            (self._unwrap(target), self._unwrap(text))
             for target, text in page.links[:MAX_LINKS]
         ]
-        page.hidden_links = [Link(self._unwrap(t)) for t, _ in page.hidden_links[:MAX_LINKS]]
+        page.hidden_links = [(self._unwrap(t), "") for t, _ in page.hidden_links[:MAX_LINKS]]
         if page.asks_for_password:
             self._note(Sign.PASSWORD_FORM)
         if page.has_script and place is Place.ATTACHMENT:
             self._note(Sign.ATTACHED_SCRIPT)
         return page
 
-    def _links(self, text: str) -> list[Link]:
-        return [Link(self._unwrap(link.target)) for link in links_in(text)]
+    def _links(self, text: str) -> list[tuple[str, str]]:
+        return [(self._unwrap(url), "") for url in urls_in(text)]
 
     def _unwrap(self, url: str) -> str:
         if self.budget.gateway_link_chars > 0 and (target := real_target(url)) != url:
@@ -204,13 +202,18 @@ def _shortened(passage: str) -> str:
     return f"{passage[: PASSAGE_CHARS - END_CHARS - 1]}\n{passage[-END_CHARS:]}"
 
 
-def links_in(text: str) -> list[Link]:
-    urls = itertools.islice(_URL.finditer(text), MAX_LINKS)
-    return [Link("http" + url[0]) for url in urls]
+def urls_in(text: str) -> list[str]:
+    if "/" not in text:
+        return []
+    return ["http" + url[0] for url in islice(_URL.finditer(text), MAX_LINKS)]
+
+
+def _as_links(pairs: list[tuple[str, str]]) -> list[Link]:
+    return [tuple.__new__(Link, pair) for pair in pairs]  # Several times faster than `Link(...)`.
 
 
 def _differs(other: str, shown: str) -> bool:
     """Tell, from a sample of its words, whether `shown` lacks most of `other`."""
     words = [word for word in other[:1500].split() if len(word) > 3 and "/" not in word]
     sample = words[:: len(words) // _SAMPLES + 1]
-    return 2 * sum(word[:12] in shown for word in sample) < len(sample) or not shown
+    return 2 * len([word for word in sample if word[:12] in shown]) < len(sample) or not shown

@@ -43,7 +43,7 @@ def test_structural_features():
     # no way. Spaces: 2 ideographic, which indent, and 2 more. One blank line of three.
     measures = structure.measure("\u3000\u3000你好。再见！\n\nYes... no way")
     assert measures == pytest.approx([21, 2, 4, 21 / 4, 21 / 2, 4 / 21, 1 / 3, 2 / 21])
-    assert not structure.measure("").any()
+    assert not any(structure.measure(""))
 
 
 def test_the_paper_recipe_drops_function_words_stop_words_and_punctuation():

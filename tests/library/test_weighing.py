@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from filterlib.features import recipe_named
 from filterlib.features.recipe import FRAME_BIT, Features, key_of
 from filterlib.vocabulary import Vocabulary
-from filterlib.weighing import Weigher, hash_table
+from filterlib.weighing import Weigher
 
 RECIPE = recipe_named("default")
 WORDS = [key_of(str(n)) for n in range(30)]
@@ -36,7 +36,7 @@ def test_the_heaviest_window_is_found(frame, subject, blocks, data):
     bounds = np.cumsum([len(frame + subject), *map(len, blocks)]).tolist()
     opening, longest = data.draw(st.integers(bounds[0], len(keys))), data.draw(st.integers(1, 5))
     features = Features(keys, None, opening, bounds)
-    weigher = Weigher(*hash_table(KNOWN, IDF, COEFFICIENTS))
+    weigher = Weigher(Vocabulary(KNOWN), IDF, COEFFICIENTS)
     found = weigher.weigh(keys.data, bounds, opening, RECIPE.length_prior, longest)
     frame_points, text, heaviest, *window = found
 

@@ -11,7 +11,7 @@ from typing import Any
 from filterlib import Message
 from filterlib.reading.headers import Mailbox
 from filterlib.reading.message import Attachment, Link, Passage, Place
-from filterlib.reading.reader import links_in
+from filterlib.reading.reader import urls_in
 
 MAX_FIELD_CHARACTERS = 500  # of a link, of its text, or of a part of an address
 # The reader keeps 500 characters of a Subject, so a prefix pushes the end of a long one away.
@@ -81,7 +81,7 @@ def _passages(record: dict[str, Any]) -> list[Passage]:
             Passage(Place[name], text, _links(links)) for name, text, links in record["passages"]
         ]
     text = record["alternative"]
-    return [Passage(Place.ALTERNATIVE, text, links_in(text))] if text else []
+    return [Passage(Place.ALTERNATIVE, text, [*map(Link, urls_in(text))])] if text else []
 
 
 def _mailbox(name: str, local: str, domain: str) -> Mailbox:

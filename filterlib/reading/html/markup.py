@@ -6,10 +6,10 @@ on unclosed tags, which a sender can supply at will.
 
 import re
 import threading
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from html import unescape
 from itertools import islice
-from typing import NamedTuple
 
 from lxml import etree
 
@@ -42,14 +42,16 @@ _HREF = re.compile(r"href=[\"']?(https?:[^\s\"'<>]{1,500})")
 _NOT_TEXT = re.compile(r"<(style|xml)\b.*?(?:</\1|\Z)", re.DOTALL | re.IGNORECASE)
 
 
-class Markup(NamedTuple):
-    events: list[Event]
-    starts: list[tuple[str, Attributes]]  # Those of the events that are start tags.
-    sheets: list[tuple[str, str]]  # The `media` attribute and the text of each <style>.
-    comments: list[str]
-    rest: str  # What the budget did not reach.
+class Markup:
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        self.starts: list[tuple[str, Attributes]] = []  # Those of the events that are start tags.
+        self.sheets: list[tuple[str, str]] = []  # The `media` attribute and text of each <style>.
+        self.comments: list[str] = []
+        self.rest = ""  # What the budget did not reach.
 
 
+_NO_ATTRIBUTES: Attributes = {}
 _per_thread = threading.local()
 
 
@@ -107,12 +109,8 @@ class _Recorder:
     """An lxml parser target. The parser supplies the end tags that the source leaves out."""
 
     def __init__(self) -> None:
-        self.events: list[Event] = []
-        self.starts: list[tuple[str, Attributes]] = []
-        self.comments: list[str] = []
-        self.sheets: list[tuple[str, str]] = []
+        self.markup = Markup()
         self.depth = self.last_start = 0
-        self.data, self.comment = self.events.append, self.comments.append
         self.parser = etree.HTMLParser(target=self, encoding="utf-8", huge_tree=True)
 
     def parse(self, data: bytes, budget: Budget) -> Markup:
@@ -123,33 +121,47 @@ class _Recorder:
             if end < len(data) and (tag := data.rfind(b"<", at + 1, end)) >= 0:
                 end = tag
             chunk, at = data[at:end], end
-            budget.markup -= 1 + chunk.count(b"<") + chunk.count(b"&") // 2
-            budget.markup -= len(chunk) // BYTES_PER_UNIT
+            budget.markup -= _cost(chunk)
             self.parser.feed(chunk)
         if at:
             self.parser.close()
-        rest = data[at:].decode(errors="ignore")
-        budget.missed_text |= bool(rest)
-        markup = Markup([*self.events], [*self.starts], [*self.sheets], [*self.comments], rest)
-        for kept in self.events, self.starts, self.sheets, self.comments:
-            kept.clear()
+        markup, self.markup = self.markup, Markup()
+        markup.rest = data[at:].decode("utf-8", "ignore")
+        budget.missed_text |= bool(markup.rest)
         return markup
 
-    def start(self, tag: str, attributes: Attributes) -> None:
-        event = tag, attributes
-        self.events.append(event)
-        self.starts.append(event)
-        self.last_start = len(self.events)
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        # For a tag without attributes, lxml passes a mapping that is slow to ask.
+        event = tag, attributes if isinstance(attributes, dict) else _NO_ATTRIBUTES
+        self.markup.events.append(event)
+        self.markup.starts.append(event)
+        self.last_start = len(self.markup.events)
         self.depth += 1
 
+    def data(self, text: str) -> None:
+        self.markup.events.append(text)
+
+    def comment(self, text: str) -> None:
+        self.markup.comments.append(text)
+
     def end(self, tag: str) -> None:
+        markup = self.markup
         if self.depth:
             if tag == "style":
-                text = "".join([e for e in self.events[self.last_start :] if isinstance(e, str)])
-                self.sheets.append((self.starts[-1][1].get("media", ""), text))
-            self.events.append(None)
+                text = "".join([e for e in markup.events[self.last_start :] if isinstance(e, str)])
+                markup.sheets.append((markup.starts[-1][1].get("media", ""), text))
+            markup.events.append(None)
             self.depth -= 1
 
     def close(self) -> None:
         while self.depth:
             self.end("")
+
+
+def _cost(chunk: bytes) -> int:
+    """The units of `Budget.markup` that parsing it takes."""
+    tags = references = 0
+    for byte in chunk:
+        tags += byte == ord("<")
+        references += byte == ord("&")
+    return 1 + tags + references // 2 + len(chunk) // BYTES_PER_UNIT

@@ -1,6 +1,6 @@
 """Put a page's text together, sorted by how likely a recipient is to see it."""
 
-from dataclasses import dataclass, field
+from array import array
 
 from filterlib.reading.budget import Budget
 from filterlib.reading.html import markup as parser
@@ -8,7 +8,7 @@ from filterlib.reading.html import sheet
 from filterlib.reading.html.cascade import Cascade, Context
 from filterlib.reading.html.look import HIDDEN, UNSURE, VISIBLE
 from filterlib.reading.html.markup import Attributes, Markup
-from filterlib.reading.message import Link
+from filterlib.reading.plain import from_codes
 
 LINK_TEXT_PIECES = 20
 
@@ -16,6 +16,7 @@ LINK_TEXT_PIECES = 20
 # itself never passes a NUL on.
 _BREAK = "\0"
 _UNSURE_MARK = "\x01"
+_ONE_CODE = array("I", [0])
 _BLOCKS = frozenset(
     "address article aside blockquote br caption center dd div dl dt footer form h1 h2 h3 h4 h5 "
     "h6 header hr li main nav ol option p pre section table tr ul".split()
@@ -25,23 +26,25 @@ _LINKS = frozenset(("a", "area"))
 _CODE = frozenset(("script", "style"))
 
 
-@dataclass(slots=True)
 class Page:
-    text: str = ""  # What every client shows.
-    unsure: str = ""  # Each line that holds UNSURE text, whole.
-    hidden: str = ""  # What styles hide.
-    # What stands in for images, what only Outlook shows, and the like.
-    incidental: str = ""
-    links: list[Link] = field(default_factory=list)
-    hidden_links: list[Link] = field(default_factory=list)
-    images: int = 0
-    tags: set[str] = field(default_factory=set)
-    asks_for_password: bool = False
-    has_script: bool = False
+    def __init__(self, text: str) -> None:
+        self.text = text  # What every client shows.
+        self.unsure = ""  # Each line that holds UNSURE text, whole.
+        self.hidden = ""  # What styles hide.
+        # What stands in for images, what only Outlook shows, and the like.
+        self.incidental = ""
+        # Each link's target and text.
+        self.links: list[tuple[str, str]] = []
+        self.hidden_links: list[tuple[str, str]] = []
+        self.images = 0
+        self.tags: set[str] = set()
+        self.asks_for_password = self.has_script = False
 
 
 def render(html: str, budget: Budget) -> Page:
-    page = _Renderer(parser.parse(html, budget), budget).render()
+    renderer = _Renderer(parser.parse(html, budget), budget)
+    page = renderer.render()
+    renderer.cascade.close()
     budget.missed_text |= budget.style <= 0
     return page
 
@@ -52,7 +55,8 @@ class _Renderer:
     def __init__(self, markup: Markup, budget: Budget) -> None:
         self.markup, self.budget = markup, budget
         self.cascade = Cascade(markup, budget)
-        self.page = Page(tags={tag for tag, _ in markup.starts})
+        self.page = Page("")
+        self.page.tags = {tag for tag, _ in markup.starts}
         self.open: list[tuple[str, Attributes]] = []
         # The root's, then those of the outermost open elements.
         self.contexts: list[Context] = [self.cascade.root]
@@ -68,7 +72,7 @@ class _Renderer:
         for event in self.markup.events:
             if isinstance(event, str):
                 # Blanks at the start of a line are dropped anyway.
-                if pieces[-1] is not _BREAK or not event.isspace():
+                if pieces[-1] is not _BREAK or not _is_blank(event):
                     self._add_text(event)
                 continue
             if event is None:
@@ -105,8 +109,8 @@ class _Renderer:
 
     def _add_text(self, text: str) -> None:
         context = self._context()
-        sight = context.sight
-        if context.may_be_reversed:
+        sight = context.look.sight
+        if context.look.may_be_reversed:
             self.incidental.append(text[::-1])
         tag = self.open[-1][0] if self.open else ""
         if tag in _CODE or tag == "title":
@@ -122,7 +126,7 @@ class _Renderer:
         if sight == HIDDEN:
             self.hidden.append(text)
             return
-        if sight != VISIBLE and not text.isspace():
+        if sight != VISIBLE and not _is_blank(text):
             self.unsure_at.append(len(self.pieces))
         self.pieces.append(text)
 
@@ -143,7 +147,7 @@ class _Renderer:
 
     def _open_link(self, target: str) -> None:
         if self._context().is_removed:
-            self.page.hidden_links.append(Link(target))
+            self.page.hidden_links.append((target, ""))
         else:
             self.link = target, len(self.pieces)
 
@@ -151,7 +155,7 @@ class _Renderer:
         if self.link:
             target, at = self.link
             text = "".join(self.pieces[at : at + LINK_TEXT_PIECES]).replace(_BREAK, " ")
-            self.page.links.append(Link(target, text.strip()))
+            self.page.links.append((target, text.strip()))
             self.link = None
 
     def _finish(self) -> Page:
@@ -165,7 +169,7 @@ class _Renderer:
         if unparsed := " ".join(self.unparsed):
             text, links = parser.skim(unparsed, self.budget)
             page.unsure = f"{page.unsure}\n{text}".strip()
-            page.hidden_links += map(Link, links)
+            page.hidden_links += [(target, "") for target in links]
         page.text, page.hidden = _lines(pieces), _lines(self.hidden)
         for _, css in self.markup.sheets:
             self.incidental += _BREAK, _BREAK.join(sheet.generated_text(css))
@@ -176,6 +180,28 @@ class _Renderer:
         return page
 
 
+def _is_blank(text: str) -> bool:
+    for character in text:  # noqa: SIM110 (this loop is compiled to C)
+        if not character.isspace():
+            return False
+    return True
+
+
 def _lines(pieces: list[str]) -> str:
-    lines = " ".join("".join(pieces).split()).split(_BREAK)
-    return "\n".join(filter(None, map(str.strip, lines)))
+    """Join the pieces. Blanks between words become one space, or one line end if any is a break."""
+    if not (text := "".join(pieces)):
+        return ""
+    result = codes = _ONE_CODE * len(text)
+    length = gap = 0  # `gap` is the character that is due before the next word, or 0.
+    for character in text:
+        if character == "\0":
+            gap = ord("\n")
+        elif character.isspace():
+            gap = gap or ord(" ")
+        else:
+            if gap and length:
+                codes[length] = gap
+                length += 1
+            codes[length], gap = ord(character), 0
+            length += 1
+    return from_codes(result, length)

@@ -1,13 +1,11 @@
-"""Reduce CSS declarations, and HTML's styling attributes, to their effects on visibility."""
+"""Reduce one CSS property and its value to their effects on visibility."""
 
-import functools
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from filterlib.reading.html import values
-from filterlib.reading.html.markup import Attributes
-from filterlib.reading.html.values import BASE_FONT_PX, TRANSPARENT, Length
+from filterlib.reading.html.values import TRANSPARENT
 
 # A box no larger than this shows nothing, or too little to be sure of, if it clips its content.
 EMPTY_BOX_PX, SMALL_BOX_PX = 1.0, 12.0
@@ -23,17 +21,6 @@ Effects = dict[str, Any]
 DOUBT, OFFSET = "doubt ", "offset "
 
 
-class Style(NamedTuple):
-    normal: Effects
-    important: Effects
-
-
-NO_STYLE = Style({}, {})
-
-_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
-_ESCAPE = re.compile(r"\\(?:([0-9a-f]{1,6})\s?|([g-z-]))")
-# The branch that ends the group is for Python before 3.11.5; see `mime._VALUE`.
-_DECLARATION = re.compile(r"""(?:[^;"'(]++|"[^"]*+"?|'[^']*+'?|\([^)]*+\)?|(?!))++""")
 _WORD = re.compile(r"[a-z-]++\([^()]*+\)|[^\s,()]++")
 _URL = re.compile(r"url\([^)]*+\)?")
 _DISPLAY = re.compile(
@@ -52,60 +39,11 @@ _FONT_SIZES = {"xx-small": 9, "x-small": 10, "small": 13, "medium": 16, "initial
 _RELATIVE_SIZES = {"smaller": 0.83, "larger": 1.2, "inherit": 1.0, "unset": 1.0}
 
 
-def without_comments(css: str) -> str:
-    """Also lower the case, and undo the escapes that spell letters."""
-    css = css.lower()
-    if "/*" in css:
-        css = _COMMENT.sub("", css)
-    if "\\" in css:
-        css = _ESCAPE.sub(lambda m: m[2] or chr(min(int(m[1], 16), 0xD7FF)).lower(), css)
-    return css
-
-
-def cost(declarations: str) -> int:
-    """The units of `Budget.style` that reading them takes."""
-    count = declarations.count
-    return 3 + count(";") + count("\\") + count(" ") // 3 + len(declarations) // 64
-
-
-def style(declarations: str) -> Style:
-    """Read a `style` attribute or the body of a rule, as `without_comments` gives it."""
-    normal: Effects = {}
-    important: Effects = {}
-    has_quotes = "(" in declarations or "'" in declarations or '"' in declarations
-    for declaration in (
-        _DECLARATION.findall(declarations) if has_quotes else declarations.split(";")
-    ):
-        name, _, value = declaration.partition(":")
-        if (name := name.strip()) in _READERS:
-            value, bang, _ = value.partition("!")
-            (important if bang else normal).update(_effects(name, value.strip()[:VALUE_CHARS]))
-    return Style(normal, important) if normal or important else NO_STYLE
-
-
-def presentation(tag: str, attributes: Attributes) -> Effects:
-    """What an element's attributes do, before any CSS. `PRESENTATION` lists them."""
-    effects: Effects = {}
-    if "hidden" in attributes or "popover" in attributes:
-        effects["removed"] = True
-    if "bgcolor" in attributes:
-        effects |= _effects("background-color", attributes["bgcolor"][:40].strip().lower())
-    if attributes.get("background"):
-        effects["image"] = True
-    name = "text" if tag == "body" else "color"
-    if tag in ("font", "body") and name in attributes:
-        effects |= _effects("color", attributes[name][:40].strip().lower())
-    if tag == "font" and "size" in attributes:
-        effects["font"] = Length(px=BASE_FONT_PX)
-    return effects
-
-
-PRESENTATION = ("hidden", "popover", "bgcolor", "background", "color", "text", "size")
-
-
-@functools.lru_cache(maxsize=1024)
-def _effects(name: str, value: str) -> Effects:
+def effects(name: str, value: str) -> Effects:
     """A browser ignores a value that is not valid. One that has to be computed is doubted."""
+    if name not in _READERS:
+        return {}
+    value = value.strip()[:VALUE_CHARS]
     found = _READERS[name](name, value)
     if found is not None:
         return found
@@ -162,9 +100,9 @@ def _background(name: str, value: str) -> Effects | None:
 def _font_size(_: str, value: str) -> Effects | None:
     size = values.length(value)
     if value in _FONT_SIZES:
-        size = Length(px=_FONT_SIZES[value])
+        size = float(_FONT_SIZES[value]), 0.0
     elif value in _RELATIVE_SIZES:
-        size = Length(ems=_RELATIVE_SIZES[value])
+        size = 0.0, _RELATIVE_SIZES[value]
     return None if size is None or min(size) < 0 else {"font": size}
 
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from filterlib.memo import memoised
+
 _TOKEN = re.compile(
     r"(?P<name>[.#]?(?:[\w-]|\\.)++)"
     r"|\s*+(?P<combinator>[>+~])\s*+|(?P<descendant>\s++)"
@@ -49,6 +51,7 @@ class Selector(NamedTuple):
     exact: bool  # False if it has conditions that we do not test, such as :nth-child().
 
 
+@memoised(512)
 def parse(text: str) -> Selector | None:
     """Return None for a selector that is not valid, or that matches no text."""
     compounds, specificity, exact, at = [Compound([], [], False)], 0, True, 0

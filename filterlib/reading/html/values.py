@@ -2,30 +2,25 @@
 
 import colorsys
 import re
-from typing import NamedTuple
 
 import webcolors
 
 BASE_FONT_PX = 16.0
 
 
-class Colour(NamedTuple):
-    red: float
-    green: float
-    blue: float
-    alpha: float = 1.0
-
-    def over(self, beneath: "Colour", opacity: float = 1.0) -> "Colour":
-        share = self.alpha * opacity
-        if share >= 1:
-            return self
-        red, green, blue = (b + (a - b) * share for a, b in zip(self[:3], beneath[:3], strict=True))
-        return Colour(red, green, blue)
+# Red, green and blue out of 255, and the opacity out of 1.
+Colour = tuple[float, float, float, float]
+# The sum of a fixed length in pixels and a multiple of the font's size.
+Length = tuple[float, float]
 
 
-BLACK, WHITE, TRANSPARENT = Colour(0, 0, 0), Colour(255, 255, 255), Colour(0, 0, 0, 0)
+def rgba(red: float, green: float, blue: float, alpha: float = 1.0) -> Colour:
+    return float(red), float(green), float(blue), float(alpha)
 
-_NAMED = {name: Colour(*webcolors.name_to_rgb(name)) for name in webcolors.names()} | {
+
+BLACK, WHITE, TRANSPARENT = rgba(0, 0, 0), rgba(255, 255, 255), rgba(0, 0, 0, 0)
+
+_NAMED = {name: rgba(*webcolors.name_to_rgb(name)) for name in webcolors.names()} | {
     "transparent": TRANSPARENT,
     "windowtext": BLACK,
     "canvastext": BLACK,
@@ -44,20 +39,13 @@ _PX_PER_UNIT = (
 _EMS_PER_UNIT = {"em": 1.0, "%": 0.01, "ex": 0.5, "ch": 0.5}
 
 
-class Length(NamedTuple):
-    """The sum of a fixed length and a multiple of the font's size."""
-
-    px: float = 0.0
-    ems: float = 0.0
-
-
 def length(value: str) -> Length | None:
     if quantity := _QUANTITY.fullmatch(value):
         number, unit = float(quantity[1]), quantity[2]
         if unit in _PX_PER_UNIT:
-            return Length(px=number * _PX_PER_UNIT[unit])
+            return number * _PX_PER_UNIT[unit], 0.0
         if unit in _EMS_PER_UNIT:
-            return Length(ems=number * _EMS_PER_UNIT[unit])
+            return 0.0, number * _EMS_PER_UNIT[unit]
     return None
 
 
@@ -86,7 +74,7 @@ def colour(value: str) -> Colour | None:
     if _HEX.fullmatch(value):
         digits = value.lstrip("#")
         channels = bytes.fromhex(digits if len(digits) > 4 else re.sub("(.)", r"\1\1", digits))
-        return Colour(*channels[:3], *(alpha / 255 for alpha in channels[3:]))
+        return rgba(*channels[:3], *(alpha / 255 for alpha in channels[3:]))
     function, _, arguments = value.partition("(")
     numbers = _QUANTITY.findall(arguments)
     if len(numbers) not in (3, 4) or "(" in arguments:
@@ -98,4 +86,4 @@ def colour(value: str) -> Colour | None:
         red, green, blue = colorsys.hls_to_rgb(float(numbers[0][0]) / 360, lightness, saturation)
     else:
         return None
-    return Colour(255 * red, 255 * green, 255 * blue, *(_share(n, 1) for n in numbers[3:]))
+    return rgba(255 * red, 255 * green, 255 * blue, *(_share(n, 1) for n in numbers[3:]))

@@ -1,0 +1,3 @@
+# C types for memo.py. Cython reads this file; Python does not.
+
+cdef Py_ssize_t MAX_KEY_LENGTH
