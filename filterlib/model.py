@@ -12,11 +12,12 @@ import numpy as np
 
 from filterlib.features import structure
 from filterlib.features.recipe import Features, Floats, Indices, Recipe, Term, Weights, Window
+from filterlib.hashtable import HashTable, hash_table
 from filterlib.learning.site import Adjustment, Site, Vector, sender_pull
 from filterlib.reading.message import Message
 from filterlib.reading.reader import read
-from filterlib.vocabulary import Vocabulary, distinct
-from filterlib.weighing import Weigher
+from filterlib.vocabulary import Vocabulary
+from filterlib.weighing import Terms
 
 TAG_SCORE = 5.0
 GTUBE_SCORE = 1000.0
@@ -61,6 +62,7 @@ class Reading(NamedTuple):
 
     view: Message
     features: Features
+    terms: Terms
     window: Window | None  # The window that outweighed the opening, if one did.
     points: tuple[float, float, float, float]  # Of each `Part` but the site's.
     score: float  # Their sum.
@@ -109,7 +111,10 @@ class Model:
         return self.features.name
 
     def with_site(self, site: Site) -> "Model":
-        return replace(self, site=site)
+        adapted = replace(self, site=site)
+        # The table is slow to build, and does not depend on the site.
+        vars(adapted)["_table"] = self._table
+        return adapted
 
     def read(self, raw: bytes) -> Message:
         """Read as much of a message as this model scores. May raise `LimitError`."""
@@ -140,7 +145,7 @@ class Model:
     def _assess_view(self, view: Message, users: Sequence[str]) -> Assessment:
         reading, adjustment = self.weigh(view), _NO_ADJUSTMENT
         if self.site:
-            vector = self.learning_vector(reading)
+            vector = _vector(reading)
             adjustment = self.site.adjust(vector, reading.score, users, self.learning_unit)
         return Assessment((*reading.points, adjustment.points), reading, adjustment)
 
@@ -176,25 +181,26 @@ class Model:
         """Score one view, leaving the site out."""
         recipe, window, baseline = self.features, None, self.intercept
         features = recipe.extract(view)
+        keys, _, opening, bounds = features
+        terms, prior = Terms(self._table, keys.data, bounds, opening), recipe.length_prior
         if recipe.counts_repeats:
             text, frame = float(self._term_points(features, None)[1].sum()), 0.0
         else:
-            keys, _, opening, bounds = features
-            frame, text, heaviest, start, end = self._weigher.weigh(
-                keys.data, bounds, opening, recipe.length_prior, self.window_blocks
-            )
-            frame *= recipe.frame_length
+            text = terms.opening_weight(prior)
+            frame = terms.frame_weight(prior) * recipe.frame_length
+            heaviest, start, end = terms.heaviest_window(prior, self.window_blocks)
             if heaviest - self.window_handicap > text:
                 text, window, baseline = heaviest, (start, end), baseline - self.window_handicap
         points = text, frame, sum(self._structure_points(features).tolist()), baseline
-        return Reading(view, features, window, points, sum(points))
+        return Reading(view, features, terms, window, points, sum(points))
 
     @cached_property
-    def _weigher(self) -> Weigher:
-        return Weigher(self.vocabulary, self.idf, self.coefficients)
+    def _table(self) -> HashTable:
+        return hash_table(self.vocabulary.keys, self.idf, self.coefficients)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_weigher"}
+        """The table goes along, so that processes can share it."""
+        return vars(self) | {"_table": self._table}
 
     def _term_points(self, features: Features, window: Window | None) -> tuple[Indices, Floats]:
         """The columns of the known terms, and the points of each."""
@@ -206,10 +212,18 @@ class Model:
         return (features.structure - self.structure_mean) * self.structure_coefficients
 
     def learning_vector(self, reading: Reading) -> Vector:
-        """Corrections are matched by the opening, whichever window gave the score."""
-        keys, _ = distinct(reading.features.select())
-        columns, known = self.vocabulary.find(keys)
-        return Vector.of(keys, known, self.idf.take(columns).astype(float), reading.view.sender)
+        """What a correction is learned from. Its keys are in order."""
+        vector = _vector(reading)
+        order = vector.keys.argsort()
+        return vector._replace(keys=vector.keys[order], values=vector.values[order])
+
+
+def _vector(reading: Reading) -> Vector:
+    """Corrections are matched by the opening, whichever window gave the score."""
+    terms = reading.terms
+    keys = np.frombuffer(terms.keys, np.uint64, terms.opening_end)
+    idf = np.frombuffer(terms.weights, np.float32, 2 * terms.opening_end)[::2].astype(np.float64)
+    return Vector.of(keys, idf, terms.frame_end, reading.view.sender)
 
 
 def _features(terms: Sequence[Term], weights: Floats) -> list[Feature]:

@@ -1,30 +1,39 @@
 # C types for weighing.py. Cython reads this file; Python does not.
 cimport cython
 from libc.stdint cimport int32_t, uint64_t
-from filterlib.vocabulary cimport Vocabulary
 
-ctypedef const uint64_t[::1] Keys
-ctypedef const float[::1] ConstSingles
+ctypedef const uint64_t[::1] ConstKeys
+ctypedef uint64_t[::1] Keys
 ctypedef float[::1] Singles
 ctypedef int32_t[::1] Ints
 ctypedef double[::1] Floats
 
-cdef int32_t _EVERY_BLOCK
-cdef uint64_t _FRAME_BIT
+cdef int32_t _NEVER
+cdef uint64_t _FRAME_BIT, _MASK, _SECRET_MULTIPLIER
 
-cdef class Weigher:
-    cdef Vocabulary vocabulary
-    cdef ConstSingles idf, coefficients
+@cython.final
+cdef class Terms:
+    cdef readonly object keys, weights
+    cdef readonly Py_ssize_t frame_end, subject_end, opening_end
+    cdef Ints _occurrences, _ends
 
     @cython.locals(
-        idf=ConstSingles, coefficients=ConstSingles, weights=Singles,
-        columns=Ints, seen=Ints, last_block=Ints,
-        new_dots=Floats, new_squares=Floats, window_dots=Floats, window_squares=Floats,
-        known=Py_ssize_t, column=int32_t, other=int32_t, reach=int32_t,
-        gap=int32_t, block=int32_t, first=int32_t, best_start=int32_t, best_end=int32_t,
-        mask=Py_ssize_t, slot=Py_ssize_t, at=Py_ssize_t, start=Py_ssize_t, end=Py_ssize_t,
-        value=double, dot=double, square=double, length=double, best=double, frame=double,
-        frame_dot=double, frame_square=double, opening_dot=double, opening_square=double,
-        shared_dot=double, shared_square=double,
+        distinct=Keys, numbers=Ints, last_block=Ints, occurrences=Ints,
+        key=uint64_t, multiplier=uint64_t, number=int32_t, gap=int32_t, block=int32_t, bits=size_t,
+        size=size_t, mask=size_t, slot=size_t, at=size_t, start=size_t, end=size_t, count=size_t,
+        listed=size_t, frame_end=size_t, opening_end=size_t,
     )
-    cpdef tuple weigh(self, Keys terms, bounds, Py_ssize_t opening, double prior, int32_t max_blocks)
+    cdef _collect(self, ConstKeys keys, bounds, size_t opening)
+
+    @cython.locals(weights=Singles, dot=double, square=double, idf=double, number=size_t)
+    cdef (double, double) _sums(self, size_t start, size_t end)
+
+    @cython.locals(
+        weights=Singles, occurrences=Ints, ends=Ints,
+        new_dots=Floats, new_squares=Floats, window_dots=Floats, window_squares=Floats,
+        block=Py_ssize_t, best_start=Py_ssize_t, best_end=Py_ssize_t,
+        reach=size_t, at=size_t, number=size_t, gap=size_t, first=size_t,
+        idf=double, value=double, dot=double, square=double, length=double, best=double,
+        subject_dot=double, subject_square=double,
+    )
+    cpdef tuple heaviest_window(self, double prior, Py_ssize_t max_blocks)

@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from filterlib.features import evidence
-from filterlib.features.recipe import FRAME_BIT, Floats, Indices, Keys, key_of
+from filterlib.features.recipe import Floats, Keys, key_of
+from filterlib.hashtable import hash_table
 from filterlib.reading.headers import Mailbox
 
 # The squared lengths of the three vectors.
@@ -37,7 +38,8 @@ MAX_SENDER_RISE, MAX_SENDER_FALL = 4.0, 10.0
 # Learning never raises a score above this, since a mail server may refuse mail from 10.0.
 CEILING_SCORE = 9.0
 
-_FRAME_BIT = np.uint64(FRAME_BIT)
+
+_NO_KEYS, _NO_WEIGHTS = np.empty(0, np.uint64), np.empty(0, np.float32)
 
 
 def rarity(idf: Floats) -> Floats:
@@ -57,18 +59,16 @@ def user_key(user: str) -> int:
 class Vector(NamedTuple):
     """A message's features, in the form that the layers are applied to."""
 
-    keys: Keys  # Its distinct terms, in order.
+    keys: Keys  # Its distinct terms.
     values: Floats
     sender: int | None  # The key of its From address.
     origin: int | None  # The key of that address's organisation.
 
     @classmethod
-    def of(cls, keys: Keys, known: Indices, idf: Floats, sender: Mailbox) -> "Vector":
-        """`known` says which of `keys` the model has, and `idf` is the model's weight of each."""
-        values = np.full(len(keys), UNKNOWN_RARITY)
-        values[known] = rarity(idf)
-        split = keys.searchsorted(_FRAME_BIT)
-        for part, share in (values[:split], TEXT_SHARE), (values[split:], FRAME_SHARE):
+    def of(cls, keys: Keys, idf: Floats, frame_end: int, sender: Mailbox) -> "Vector":
+        """`idf` is the model's for each key. The frame's keys come first, up to `frame_end`."""
+        values = rarity(idf)
+        for part, share in (values[frame_end:], TEXT_SHARE), (values[:frame_end], FRAME_SHARE):
             part *= math.sqrt(share / (part.dot(part) + LENGTH_PRIOR))
         if not sender.domain:
             return cls(keys, values, None, None)
@@ -79,20 +79,22 @@ class Vector(NamedTuple):
         return cls(keys, values, address, origin)
 
 
-class Layer(NamedTuple):
+class Layer:
     """A weight for each term that was learned, and one for each sender."""
 
-    keys: Keys = np.empty(0, np.uint64)  # In order.
-    weights: NDArray[np.float32] = np.empty(0, np.float32)
-    senders: Mapping[int | None, float] = {}
+    def __init__(
+        self,
+        keys: Keys = _NO_KEYS,
+        weights: NDArray[np.float32] = _NO_WEIGHTS,
+        senders: Mapping[int | None, float] | None = None,
+    ) -> None:
+        """The keys are in order."""
+        self.keys, self.weights, self.senders = keys, weights, senders or {}
+        self._table = hash_table(keys, weights, weights)
 
     def weights_of(self, keys: Keys) -> NDArray[np.float32]:
         """The weight of each of these terms, which is zero for one that was not learned."""
-        if not len(self.keys):
-            return np.zeros(len(keys), np.float32)
-        places = self.keys.searchsorted(keys)
-        is_learned = self.keys.take(places, mode="clip") == keys
-        return np.asarray(self.weights.take(places, mode="clip") * is_learned)
+        return np.frombuffer(self._table.look_up(keys.data), np.float32)[::2]
 
     def term_pull(self, vector: Vector) -> float:
         return float(vector.values.dot(self.weights_of(vector.keys))) if len(self.keys) else 0.0

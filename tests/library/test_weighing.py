@@ -1,5 +1,7 @@
 """The one-pass scorer agrees with the plain formula, for the opening and for every window."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,8 +9,9 @@ from hypothesis import strategies as st
 
 from filterlib.features import recipe_named
 from filterlib.features.recipe import FRAME_BIT, Features, key_of
+from filterlib.hashtable import hash_table
 from filterlib.vocabulary import Vocabulary
-from filterlib.weighing import Weigher
+from filterlib.weighing import Terms
 
 RECIPE = recipe_named("default")
 WORDS = [key_of(str(n)) for n in range(30)]
@@ -36,9 +39,10 @@ def test_the_heaviest_window_is_found(frame, subject, blocks, data):
     bounds = np.cumsum([len(frame + subject), *map(len, blocks)]).tolist()
     opening, longest = data.draw(st.integers(bounds[0], len(keys))), data.draw(st.integers(1, 5))
     features = Features(keys, None, opening, bounds)
-    weigher = Weigher(Vocabulary(KNOWN), IDF, COEFFICIENTS)
-    found = weigher.weigh(keys.data, bounds, opening, RECIPE.length_prior, longest)
-    frame_points, text, heaviest, *window = found
+    terms = Terms(hash_table(KNOWN, IDF, COEFFICIENTS), keys.data, bounds, opening)
+    prior = RECIPE.length_prior
+    frame_points, text = terms.frame_weight(prior), terms.opening_weight(prior)
+    heaviest, *window = terms.heaviest_window(prior, longest)
 
     assert (text, frame_points * RECIPE.frame_length) == pytest.approx(by_formula(features, None))
     windows = [
@@ -49,3 +53,16 @@ def test_the_heaviest_window_is_found(frame, subject, blocks, data):
     assert tuple(window) in windows
     assert heaviest == pytest.approx(by_formula(features, tuple(window))[0])
     assert heaviest == pytest.approx(max(by_formula(features, one)[0] for one in windows))
+
+
+KEYS = st.integers(0, 2**64 - 1) | st.integers(0, 9) | st.integers(2**64 - 9, 2**64 - 1)
+
+
+@given(st.sets(KEYS), st.lists(KEYS))
+def test_a_hash_table_answers_as_a_dict_would(known, unknown):
+    weights = {key: [at + 1, -at] for at, key in enumerate(sorted(known))}
+    first, second = np.array([*weights.values()], float).reshape(-1, 2).T
+    table = hash_table(np.array([*weights], np.uint64), first, second)
+    wanted = [*unknown, *known]
+    found = pickle.loads(pickle.dumps(table)).look_up(np.array(wanted, np.uint64).data)
+    assert [*found] == [weight for key in wanted for weight in weights.get(key, [0, 0])]
