@@ -17,7 +17,7 @@ PACKAGES = {"filterlib": ".", "postsift": "daemon"}
 SUPPORT = "filterlib._cython_support"
 DIRECTIVES = {"language_level": 3, "annotation_typing": False, "cpow": True, "auto_pickle": False}
 # Fused multiply-add would round sums otherwise than Python does.
-C_FLAGS = ["-O2", "-g0", "-ffp-contract=off"]
+C_FLAGS = ["-O3", "-g0", "-fno-plt", "-ffp-contract=off"]
 
 
 def compile_modules(root: Path, folder: Path) -> Path:

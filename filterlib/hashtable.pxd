@@ -8,6 +8,7 @@ ctypedef float[::1] Singles
 ctypedef uint32_t[::1] Places
 
 cdef uint64_t _MASK
+cdef size_t _LIKELY_STEPS
 
 cdef class HashTable:
     cdef object _entries

@@ -15,6 +15,7 @@ ENTRY = np.dtype([("key", "u8"), ("first", "f4"), ("second", "f4")])
 SLOTS_PER_KEY = 1.4
 
 _EMPTY = _MASK = 0xFFFFFFFFFFFFFFFF
+_LIKELY_STEPS = 3  # Few probes go further.
 _ONE_PLACE, _ONE_WEIGHT = array("I", [0]), array("f", [0.0])
 
 
@@ -28,7 +29,7 @@ def hash_table(keys: Keys, first: Weights, second: Weights) -> "HashTable":
     rotated, homes, rank = rotated[order], int(len(keys) * SLOTS_PER_KEY), np.arange(len(keys))
     home = ((rotated >> np.uint64(32)) * np.uint64(homes) >> np.uint64(32)).astype(np.intp)
     slots = np.maximum.accumulate(home - rank) + rank
-    entries = np.zeros(slots.max(initial=homes) + 2, ENTRY)  # The last slot is always empty.
+    entries = np.zeros(slots.max(initial=homes) + 1 + _LIKELY_STEPS, ENTRY)  # It ends empty.
     entries["key"] = _EMPTY
     entries["key"][slots] = rotated
     entries["first"][slots], entries["second"][slots] = first[order], second[order]
@@ -53,10 +54,10 @@ class HashTable:
         for at in range(count):
             key = (wanted[at] << 1 & _MASK) | wanted[at] >> 63
             places[at] = ((key >> 32) * homes >> 32) * 2
-        # Read each slot in a loop so short that the processor waits for many of them at once.
+        # Read the slots in a loop so short that the processor waits for many of them at once.
         fetched = 0
         for at in range(count):
-            fetched |= keys[places[at]]
+            fetched |= keys[places[at]] | keys[places[at] + 2 * _LIKELY_STEPS]
         self._fetched = fetched  # If it were not kept, the compiler would drop that loop.
         for at in range(count):
             key, place = (wanted[at] << 1 & _MASK) | wanted[at] >> 63, places[at]

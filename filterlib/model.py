@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from itertools import chain
-from operator import attrgetter
+from operator import attrgetter, mul, sub
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -139,8 +139,9 @@ class Model:
 
     def assess(self, message: Message, users: Sequence[str] = ()) -> Assessment:
         """Score the message's worst view, so that innocent text in one cannot excuse another."""
-        worst, *others = [self._assess_view(view, users) for view in message.views()]
-        return max(worst, *others, key=attrgetter("score")) if others else worst
+        if not message.passages:
+            return self._assess_view(message, users)
+        return max([self._assess_view(v, users) for v in message.views()], key=attrgetter("score"))
 
     def _assess_view(self, view: Message, users: Sequence[str]) -> Assessment:
         reading, adjustment = self.weigh(view), _NO_ADJUSTMENT
@@ -164,7 +165,7 @@ class Model:
         parts: dict[str, Sequence[Feature]] = {
             Part.TEXT: _features(terms[:split], weights[:split]),
             Part.FRAME: _features(terms[split:], weights[split:]),
-            Part.LAYOUT: _features(measures, self._structure_points(reading.features)),
+            Part.LAYOUT: _features(measures, np.array(self._structure_points(reading.features))),
             Part.BASELINE: baseline,
         }
         if learned:
@@ -191,7 +192,7 @@ class Model:
             heaviest, start, end = terms.heaviest_window(prior, self.window_blocks)
             if heaviest - self.window_handicap > text:
                 text, window, baseline = heaviest, (start, end), baseline - self.window_handicap
-        points = text, frame, sum(self._structure_points(features).tolist()), baseline
+        points = text, frame, sum(self._structure_points(features)), baseline
         return Reading(view, features, terms, window, points, sum(points))
 
     @cached_property
@@ -208,8 +209,14 @@ class Model:
         vector = self.vocabulary.weigh(self.features, self.idf, columns, counts)
         return columns, vector * self.coefficients.take(columns)
 
-    def _structure_points(self, features: Features) -> Floats:
-        return (features.structure - self.structure_mean) * self.structure_coefficients
+    def _structure_points(self, features: Features) -> list[float]:
+        mean, coefficients = self._structure_weights
+        return [*map(mul, map(sub, features.structure, mean), coefficients)]
+
+    @cached_property
+    def _structure_weights(self) -> tuple[list[float], list[float]]:
+        """For so few numbers, lists are faster than NumPy."""
+        return self.structure_mean.tolist(), self.structure_coefficients.tolist()
 
     def learning_vector(self, reading: Reading) -> Vector:
         """What a correction is learned from. Its keys are in order."""

@@ -36,7 +36,7 @@ class Terms:
 
     def _collect(self, keys: Any, bounds: Sequence[int], opening: int) -> None:
         size, bits = len(keys), 1
-        while 1 << bits <= size:
+        while size >> bits:
             bits += 1
         result = distinct = _ONE_KEY * size
         # A hash table of the terms' numbers, and for each term the last block that had it.
@@ -102,7 +102,8 @@ class Terms:
         best, best_start, best_end = -inf, 0, 0
         for block in range(1, len(ends)):
             reach = min(max_blocks, block)
-            for at in range(ends[block - 1], ends[block]):
+            start, end = ends[block - 1], ends[block]
+            for at in range(start, end):
                 number, gap = occurrences[2 * at], occurrences[2 * at + 1]
                 gap = min(gap, reach)
                 idf = weights[2 * number]

@@ -156,7 +156,7 @@ class _Fields:
         measures = structure.measure(self.opening)
         return Features(
             np.frombuffer(result, np.uint64),
-            np.array([log1p(measures[at] * scale) for at, scale in enumerate(_STRUCTURE_SCALE)]),
+            [log1p(measures[at] * scale) for at, scale in enumerate(_STRUCTURE_SCALE)],
             slot + self.opening_end * KEYS_PER_TOKEN,
             [*bounds, len(result)] if self.has_windows else [len(result)],
         )

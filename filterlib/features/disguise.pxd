@@ -5,6 +5,6 @@ cdef int _OTHER, _ZERO_WIDTH, _GREEK_OR_CYRILLIC, _STYLED, _LATIN, _CHINESE
 
 @cython.locals(found=dict, at=Py_ssize_t, character=Py_UCS4, sort=int, before=int)
 cpdef list signs(str text, bytearray kinds)
-cdef inline int _sort(Py_UCS4 character) noexcept
+cdef int _sort(Py_UCS4 character) noexcept
 @cython.locals(at=Py_ssize_t, run=int, sort=int)
 cdef int _sort_after(str text, Py_ssize_t start) except -1

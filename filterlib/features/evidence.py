@@ -11,16 +11,14 @@ from urllib.parse import unquote
 
 from publicsuffixlist import PublicSuffixList
 
+from filterlib.memo import memoised
 from filterlib.reading.message import IN_ARCHIVE, Attachment, Message
 
 LINKS_JUDGED = 40
 # The words of this many links are read, from this many characters of each.
 LINKS_READ, LINK_CHARS = 8, 100
-HOST_CHARS = 253
+HOST_CHARS, TARGET_CHARS = 253, 2000
 ARCHIVED_FILES_JUDGED = 3
-
-# The parts of each link's target: its login, host, port, path, and the rest.
-WebLinks = dict[str, re.Match[str]]
 
 SUFFIXES = PublicSuffixList()
 # Where a domain is registered says more about a corpus than about a sender: the old generic
@@ -36,7 +34,8 @@ _SHORTENERS = frozenset(
     "bit.ly buff.ly cutt.ly dwz.cn goo.gl is.gd ow.ly rb.gy rebrand.ly shorturl.at t.cn "
     "t.co t.ly tiny.cc tinyurl.com url.cn".split()
 )
-_TARGET = re.compile(r"(?i:https?):[/\\]*+([^/\\?#@\s]*+@)?([^/\\?#:\s]*+)(:\d++)?([^?#]*+)(.*)")
+# The start of a web address as browsers read it: any login, the host and any port.
+_AUTHORITY = re.compile(r"(?i:https?):[/\\]*+([^/\\?#@\s]*+@)?([^/\\?#:\s]*+)(:\d++)?")
 _SHOWN_HOST = re.compile(r"(?:https?://)?((?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,12})(?:[/?:]|$)")
 _NAMED_HOST = re.compile(r"(?<![a-z0-9.-])(?:[a-z0-9-]{1,63}\.){1,8}(?:com|net|org|cn|gov|edu)\b")
 _CARRIED_ADDRESS = re.compile(r"[\w.+-]++(?:@|%40).*")
@@ -70,12 +69,17 @@ def site(host: str) -> tuple[str, str]:
 
 def link_host(target: str) -> str:
     """The host of a web link as a browser would read it, or "" for any other link."""
-    url = _TARGET.match(target)
+    url = _AUTHORITY.match(target)
     return unquote(url[2].rpartition("@")[2][-3 * HOST_CHARS :]).lower().rstrip(".,") if url else ""
 
 
+@memoised(512)
 def _is_telling(suffix: str) -> bool:
     return suffix in _OPEN_SUFFIXES or not _ORDINARY_SUFFIX.fullmatch(suffix)
+
+
+def occurs_in(words: list[str], text: str) -> bool:
+    return len([word for word in words if word in text]) > 0
 
 
 def _scale(count: int) -> str:
@@ -83,6 +87,27 @@ def _scale(count: int) -> str:
         if count <= bound:
             return name
     return "30 or more"
+
+
+class WebLink:
+    """The parts of a link's target."""
+
+    def __init__(self, target: str, authority: re.Match[str]) -> None:
+        self._split(target, authority)
+
+    def _split(self, target: str, authority: re.Match[str]) -> None:
+        login, self.host, port = authority.groups()
+        self.has_login, self.has_port = bool(login), bool(port)
+        self.host_start, self.path_start = authority.start(2), authority.end()
+        self.site = site(self.host.rstrip(".,"))
+        end = self.path_start
+        while end < len(target) and target[end] not in "?#":
+            end += 1
+        self.path = target[self.path_start : end]
+        self.rest = target[end:].partition("\n")[0]  # The query and the fragment.
+
+
+WebLinks = dict[str, WebLink]  # By target.
 
 
 def of_sender(message: Message) -> Iterator[str]:
@@ -99,9 +124,9 @@ def of_sender(message: Message) -> Iterator[str]:
         yield "sender: a mail system"
         return
     if owner not in FREE_MAIL and (words := _WORD.findall(name)):
-        if any(word in owner for word in words):
+        if occurs_in(words, owner):
             yield "sender: name agrees with the domain"
-        elif not any(word in local for word in words):
+        elif not occurs_in(words, local):
             yield "sender: name is unlike the address"
     if "." in name and any(site(host)[0] != owner for host in _NAMED_HOST.findall(name)):
         yield "sender: name claims another domain"
@@ -115,47 +140,53 @@ def of_sender(message: Message) -> Iterator[str]:
 
 def web_links(message: Message) -> WebLinks:
     """Parse each distinct web address among the message's first links."""
-    targets = dict.fromkeys([link.target for link in message.links[:LINKS_JUDGED]])
-    return {target: url for target in targets if (url := _TARGET.match(target, 0, 2000))}
+    urls: WebLinks = {}
+    for link in message.links[:LINKS_JUDGED]:
+        target = link.target
+        if target not in urls and (authority := _AUTHORITY.match(target, 0, TARGET_CHARS)):
+            urls[target] = WebLink(target[:TARGET_CHARS], authority)
+    return urls
 
 
-def of_links(message: Message, urls: WebLinks) -> Iterator[str]:
+def of_links(message: Message, urls: WebLinks) -> list[str]:
+    found: list[str] = []
     if not urls:
-        return
+        return found
     sender, _ = site(message.sender.domain)
     owners = set()
-    for target, text in dict.fromkeys(message.links[:LINKS_JUDGED]):
-        if (url := urls.get(target)) is None:
-            continue
-        login, host, port, path, rest = url.groups()
-        owner, suffix = site(host := host.rstrip(".,"))
+    for url in urls.values():
+        owner, suffix = url.site
         if owner not in owners:
             owners.add(owner)
-            if host.replace(".", "").isdigit():
-                yield "link: to an IP address"
+            if url.host.rstrip(".,").replace(".", "").isdigit():
+                found.append("link: to an IP address")
             elif f"{owner}.{suffix}" in _SHORTENERS:
-                yield "link: through a shortener"
+                found.append("link: through a shortener")
             elif owner != sender and _is_telling(suffix):
-                yield f"link: elsewhere, under .{suffix}"
+                found.append(f"link: elsewhere, under .{suffix}")
         where = "to the sender" if owner == sender else "elsewhere"
-        if login:
-            yield "link: hides its host behind a login"
-        if port:
-            yield "link: names a port"
-        if "@" in rest or "%40" in rest:
-            yield f"link: {where}, carrying a mail address"
-        if rest.startswith("#"):
-            yield f"link: {where}, with a fragment"
-        if path.endswith((".php", ".html", ".htm", ".asp")):
-            yield f"link: {where}, to a .{path.rpartition('.')[2]} page"
-        shown = "." in text and _SHOWN_HOST.match(text[:300].lower())
-        if shown and site(shown[1])[0] != owner:
-            yield f"link: {where}, shown as another site"
-    if owners:
-        yield f"sites linked: {_scale(len(owners))}"
-        if message.sender.domain:
-            share = "none" if sender not in owners else "all" if len(owners) == 1 else "some"
-            yield f"links: {share} to the sender's domain"
+        if url.has_login:
+            found.append("link: hides its host behind a login")
+        if url.has_port:
+            found.append("link: names a port")
+        if "@" in url.rest or "%40" in url.rest:
+            found.append(f"link: {where}, carrying a mail address")
+        if url.rest.startswith("#"):
+            found.append(f"link: {where}, with a fragment")
+        if url.path.endswith((".php", ".html", ".htm", ".asp")):
+            found.append(f"link: {where}, to a .{url.path.rpartition('.')[2]} page")
+    for link in message.links[:LINKS_JUDGED]:
+        text = link.text
+        if "." in text and link.target in urls and (shown := _SHOWN_HOST.match(text[:300].lower())):
+            url = urls[link.target]
+            if site(shown[1])[0] != url.site[0]:
+                where = "to the sender" if url.site[0] == sender else "elsewhere"
+                found.append(f"link: {where}, shown as another site")
+    found.append(f"sites linked: {_scale(len(owners))}")
+    if message.sender.domain:
+        share = "none" if sender not in owners else "all" if len(owners) == 1 else "some"
+        found.append(f"links: {share} to the sender's domain")
+    return found
 
 
 def link_words(message: Message, urls: WebLinks) -> str:
@@ -169,10 +200,11 @@ def link_words(message: Message, urls: WebLinks) -> str:
     words: list[str] = []
     by_start = {link.target[:LINK_CHARS]: link.target for link in message.links[:LINKS_READ]}
     for start, target in by_start.items():
-        if url := urls.get(target):
-            host = start[url.start(2) : url.end(2)]
+        if target in urls:
+            url = urls[target]
+            host = start[url.host_start : url.host_start + len(url.host)]
             owner, suffix = site(host)
-            path = start[url.start(4) : url.end(5)]
+            path = start[url.path_start : url.path_start + len(url.path) + len(url.rest)]
             host = "" if owner == sender else host.removesuffix(suffix)
             words += host, _without_carried_address(path)
     return " ".join(words)
@@ -184,6 +216,8 @@ def _without_carried_address(path: str) -> str:
 
 def files(message: Message) -> list[Attachment]:
     """The attachments. A large archive, such as source code, is not judged by the names in it."""
+    if not message.attachments:
+        return []
     outside = [file for file in message.attachments if file.media_type != IN_ARCHIVE]
     is_large = len(message.attachments) - len(outside) > ARCHIVED_FILES_JUDGED
     return outside if is_large else message.attachments

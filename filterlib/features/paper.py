@@ -6,8 +6,6 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from filterlib.features import structure
 from filterlib.features.recipe import Features, Recipe, Term, key_of, keys_of
 from filterlib.reading.message import Message
@@ -58,7 +56,7 @@ class PaperRecipe(Recipe):
 
     def extract(self, message: Message) -> Features:
         keys = keys_of(words(message.text))
-        return Features(keys, np.array(structure.measure(message.text), float), len(keys), [len(keys)])
+        return Features(keys, structure.measure(message.text), len(keys), [len(keys)])
 
     def describe(self, message: Message) -> dict[int, Term]:
         return {key_of(word): Term(word) for word in words(message.text)}

@@ -30,7 +30,7 @@ class Features(NamedTuple):
     window is scored too: a window is a run of consecutive blocks, of a few lines each."""
 
     keys: Keys  # One for each occurrence: the frame's, the Subject's, then the text's. 0 is none.
-    structure: Floats  # In the order of `structure.NAMES`.
+    structure: Sequence[float]  # In the order of `structure.NAMES`.
     opening: int  # Where in `keys` the opening ends.
     # Where the Subject's keys end, and then each block's. With no blocks, this is only the end.
     bounds: Sequence[int]

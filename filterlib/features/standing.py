@@ -4,11 +4,10 @@ As in `evidence`, each piece is a phrase that names no domain."""
 
 import functools
 import re
-from collections.abc import Iterator
 
 from filterlib.features import domains
 from filterlib.features.domains import Domains
-from filterlib.features.evidence import FREE_MAIL, WebLinks, site
+from filterlib.features.evidence import FREE_MAIL, WebLinks, occurs_in, site
 from filterlib.reading.message import Message
 
 SITES_JUDGED = 12
@@ -25,39 +24,57 @@ _HOST = re.compile(r"(?:[a-z0-9_-]++\.)++[a-z][a-z0-9-]++")
 class Judge:
     def __init__(self, known: Domains) -> None:
         self._kinds = functools.lru_cache(maxsize=4096)(known.kinds)
+        self._of_host = functools.lru_cache(maxsize=4096)(self._judge_host)
 
-    def of_message(self, message: Message, urls: WebLinks) -> Iterator[str]:
+    def of_message(self, message: Message, urls: WebLinks) -> list[str]:
+        found: list[str] = []
         name, local, domain = message.sender
         domain, sender = domain[-100:], "no sender"
-        if domain and not _PLACEHOLDER.search(domain):
-            sender = self._standing(domain)
-            yield f"sender: {sender}"
-            yield from _shape_of_address(local[:64], domain, sender)
-            if self._claims_brand(name[:60].lower(), domain):
-                yield "sender: a well-known name on another's domain"
-                yield f"sender: a well-known name, {sender}"
+        if domain and not ("example." in domain and _PLACEHOLDER.search(domain)):
+            _, sender, _ = self._of_host(domain)
+            found.append(f"sender: {sender}")
+            found += _shape_of_domain(domain, sender == _LITTLE_KNOWN)
+            if _RANDOM.search(local[:64]):
+                found.append(f"sender: random letters before the @, {sender}")
+            if name and self._claims_brand(name[:60].lower(), domain):
+                found.append("sender: a well-known name on another's domain")
+                found.append(f"sender: a well-known name, {sender}")
         elif name and not domain:
-            yield "sender: no address"
-        own = site(domain)[0]
-        hosts = dict.fromkeys([url[2][-100:].lower().rstrip(".,") for url in urls.values()])
-        elsewhere = [host for host in hosts if site(host)[0] != own][:SITES_JUDGED]
-        standings = {self._standing(host) for host in elsewhere}
+            found.append("sender: no address")
+        return found + self._of_links(urls, site(domain)[0], sender) if urls else found
+
+    def _of_links(self, urls: WebLinks, own: str, sender: str) -> list[str]:
+        """`own` is the owner of the sender's domain, and `sender` is its standing."""
+        names = dict.fromkeys([url.host for url in urls.values()])
+        hosts = dict.fromkeys([name[-100:].lower().rstrip(".,") for name in names])
+        standings, elsewhere, has_random, found = set(), 0, False, []
+        for host in hosts:
+            owner, standing, is_random = self._of_host(host)
+            if owner != own and elsewhere < SITES_JUDGED:
+                elsewhere += 1
+                standings.add(standing)
+                has_random |= is_random
         # Every small firm's links are to little-known domains, so that counts for nothing.
         for standing in standings - {_LITTLE_KNOWN}:
-            yield f"link: {standing}"
-            if len(standings) == 1 and len(elsewhere) == len(hosts):
-                yield f"links: all {standing}"
+            found.append(f"link: {standing}")
+            if len(standings) == 1 and elsewhere == len(hosts):
+                found.append(f"links: all {standing}")
                 if sender != _LITTLE_KNOWN:
-                    yield f"links: all {standing}; sender: {sender}"
-        if any(_RANDOM.search(site(host)[0]) for host in elsewhere):
-            yield "link: to a domain of random letters"
+                    found.append(f"links: all {standing}; sender: {sender}")
+        if has_random:
+            found.append("link: to a domain of random letters")
+        return found
 
-    def _standing(self, host: str) -> str:
+    def _judge_host(self, host: str) -> tuple[str, str, bool]:
+        """Its owner, its standing, and whether the owner's name is random letters."""
         owner, suffix = site(host)
-        registered = f"{owner}.{suffix}"
-        kinds = self._kinds(registered)
+        return owner, self._standing(host, owner, suffix), bool(_RANDOM.search(owner))
+
+    def _standing(self, host: str, owner: str, suffix: str) -> str:
         if owner in FREE_MAIL:
             return "at a free service"
+        registered = f"{owner}.{suffix}"
+        kinds = self._kinds(registered)
         if kinds & domains.SHORTENER:
             return "at a link shortener"
         # Social networks are listed as open hosting too. Only a tenant's own host name counts here.
@@ -74,20 +91,22 @@ class Judge:
         """Whether the name is or begins with a brand, which a little-known domain does not hold."""
         words = _NAME_WORD.findall(name)[:3]
         owner = site(domain)[0].replace("-", "")
-        if not words or any(word in owner for word in words if len(word) >= MIN_BRAND_LETTERS):
+        if occurs_in([word for word in words if len(word) >= MIN_BRAND_LETTERS], owner):
             return False
-        brands = {"".join(words[:count]) for count in (1, 2, 3)}
-        return any(len(b) >= MIN_BRAND_LETTERS and self._kinds(b) & domains.BRAND for b in brands)
+        brand = ""
+        for word in words:
+            brand += word
+            if len(brand) >= MIN_BRAND_LETTERS and self._kinds(brand) & domains.BRAND:
+                return True
+        return False
 
 
-def _shape_of_address(local: str, domain: str, standing: str) -> Iterator[str]:
-    if not _HOST.fullmatch(domain):
-        yield "sender: not a valid domain"
-    if _RANDOM.search(local):
-        yield f"sender: random letters before the @, {standing}"
-    if standing == _LITTLE_KNOWN:
+def _shape_of_domain(domain: str, is_little_known: bool) -> list[str]:
+    found = [] if _HOST.fullmatch(domain) else ["sender: not a valid domain"]
+    if is_little_known:
         owner, suffix = site(domain)
         if _RANDOM.search(owner):
-            yield "sender: a domain of random letters"
+            found.append("sender: a domain of random letters")
         if _RANDOM.search(domain.removesuffix(f"{owner}.{suffix}")):
-            yield "sender: a subdomain of random letters"
+            found.append("sender: a subdomain of random letters")
+    return found

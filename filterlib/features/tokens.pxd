@@ -23,7 +23,7 @@ cdef class Tokens:
         kinds=Bytes, folding=ConstCodes,
         word=uint64_t, shape=uint64_t, power=uint64_t, new_line=bint,
         padded=str, letter=Py_UCS4, character=uint32_t, entry=uint32_t, code=uint32_t, kind=uint32_t, run=uint32_t,
-        size=Py_ssize_t, at=Py_ssize_t, count=Py_ssize_t, length=Py_ssize_t, in_block=Py_ssize_t,
+        size=Py_ssize_t, at=Py_ssize_t, count=size_t, length=size_t, in_block=Py_ssize_t,
         least=Py_ssize_t, most=Py_ssize_t,
     )
     cdef _cut(self, str text, Py_ssize_t body_start)

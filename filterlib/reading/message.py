@@ -80,7 +80,7 @@ class Message:
 
         A message gets the score of its worst view. So a passage always counts against it, and
         never for it."""
-        return [self, *map(self._view, self.passages)] if self.passages else [self]
+        return [self, *map(self._view, self.passages)]
 
     def _view(self, passage: Passage) -> "Message":
         place, text, links = passage

@@ -9,11 +9,6 @@ FILLER_CHARS = 160
 # A line is data if this share of it is digits and symbols.
 MAX_DATA_SHARE, MIN_DATA_LINES, MAX_DATA_LINES = 0.2, 20, 500
 
-_BLANK_LETTERS = "\u115f\u1160\u3164\uffa0"  # Unicode counts these blanks as letters.
-_NO_WORD = f"[\\W_{_BLANK_LETTERS}]"
-_FILLER = re.compile(f"{_NO_WORD}(?<!{_NO_WORD}{{2}}){_NO_WORD}{{{FILLER_CHARS - 1},}}+")
-# Most text has no filler, and a sample of it shows that many times faster than a search.
-_SAMPLE_STEP = 16
 # What Mailman 2 and 3 append to ham and spam alike: the list's words, not the sender's. Only
 # these exact forms are dropped, since they leave no room for a message.
 _LIST_FOOTER = re.compile(
@@ -67,22 +62,32 @@ def without_undecodable(text: str) -> str:
     return text.replace("\ufffd", "") if "\ufffd" in text else text
 
 
-def _may_hold_filler(text: str) -> bool:
-    run = at = 0
-    while at < len(text) and run < FILLER_CHARS:
-        character = text[at]
-        is_word = "a" <= character <= "z" or (character.isalnum() and character not in _BLANK_LETTERS)
-        run = 0 if is_word else run + _SAMPLE_STEP
-        at += _SAMPLE_STEP
-    return run >= FILLER_CHARS
+def _is_word(character: str) -> bool:
+    """Unicode counts four blanks as letters."""
+    return character.isalnum() and character not in "\u115f\u1160\u3164\uffa0"
+
+
+def _without_filler(text: str) -> str:
+    """Only one character in `FILLER_CHARS` need be looked at, since no run fits between two."""
+    kept, kept_from, end = [], 0, FILLER_CHARS - 1
+    while end < len(text):
+        start = end
+        while end < len(text) and not _is_word(text[end]):
+            end += 1
+        while start < end and start and not _is_word(text[start - 1]):
+            start -= 1
+        if end - start >= FILLER_CHARS:
+            kept.append(text[kept_from:start])
+            kept_from = end
+        end += FILLER_CHARS
+    return "\n".join([*kept, text[kept_from:]]) if kept else text
 
 
 def tidy(text: str) -> str:
     """Make line ends uniform, and drop filler and a list's footer."""
     if not (text := without_undecodable(text)):
         return text
-    if _may_hold_filler(text):
-        text = _FILLER.sub("\n", text)
+    text = _without_filler(text)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     text = text.rstrip()

@@ -2,7 +2,7 @@
 cimport cython
 from filterlib.reading.budget cimport Budget
 from filterlib.reading.html.look cimport Look, restyle
-from filterlib.reading.html.markup cimport Markup
+from filterlib.reading.html.markup cimport Element, Markup
 from filterlib.reading.html.sheet cimport Rule, read_rules
 from filterlib.reading.html.styles cimport (
     Style, add_presentation, cost, read_style, without_comments,
@@ -27,15 +27,17 @@ cdef class Cascade:
     cdef Context root
     cdef Budget _budget
     cdef object _bits
-    cdef dict _steps, _styles, _contexts
+    cdef dict _steps, _styles, _contexts, _stylings
     cdef frozenset _keys
 
-    @cython.locals(attributes=dict, name=str)
+    @cython.locals(element=Element, name=str)
     cdef _add_sheets(self, Markup markup)
     @cython.locals(step=_Step, compounds=list)
     cdef _add_rule(self, Rule rule, set tested)
-    @cython.locals(styling=list, context=Context)
-    cdef Context child(self, Context parent, str tag, dict attributes)
+    @cython.locals(context=Context)
+    cdef Context child(self, Context parent, Element element)
+    @cython.locals(words=list)
+    cdef Py_ssize_t _styling(self, Element element) except -1
     cdef Context _context(self, Look look, matched, matched_above)
     @cython.locals(base=dict, rules=list, rule=Rule, look=Look, other=Look)
     cdef Context _new_child(self, Context parent, str tag, dict attributes)

@@ -2,7 +2,7 @@
 
 from filterlib.reading.budget import Budget
 from filterlib.reading.html.look import HIDDEN, UNSURE, Look, restyle
-from filterlib.reading.html.markup import Attributes, Markup
+from filterlib.reading.html.markup import Attributes, Element, Markup
 from filterlib.reading.html.properties import DOUBT, Effects
 from filterlib.reading.html.selectors import Compound
 from filterlib.reading.html.sheet import Rule, read_rules
@@ -46,7 +46,7 @@ class Context:
         self.parts_words = not (self.is_removed or self.look.inline)  # If it is a block or a cell.
         # A bit for each `_Step` that the element matched, and for those that it or an ancestor did.
         self.matched, self.matched_above = matched, matched_above
-        self.children: dict[object, Context] = {}
+        self.children: dict[int, Context] = {}  # By `Element.styling`.
 
 
 class _Step:
@@ -71,6 +71,7 @@ class Cascade:
         self._bits = 0
         self._styles: dict[str, Style] = {}
         self._contexts: dict[object, Context] = {}
+        self._stylings: dict[object, int] = {}
         self._keys = _STYLING_ATTRIBUTES
         if markup.sheets:
             self._add_sheets(markup)
@@ -78,9 +79,9 @@ class Cascade:
 
     def _add_sheets(self, markup: Markup) -> None:
         classes, ids = set(), set()
-        for _, attributes in markup.starts:
-            classes.add(attributes.get("class", ""))
-            ids.add(attributes.get("id", ""))
+        for element in markup.elements.values():
+            classes.add(element.attributes.get("class", ""))
+            ids.add(element.attributes.get("id", ""))
         names = {"." + name for name in " ".join(classes).lower().split()}
         names |= {"#" + name for name in " ".join(ids).lower().split()}
         tested = {"class", "id"}
@@ -104,17 +105,22 @@ class Cascade:
                 tested.add(test.name)
             after = bit
 
-    def child(self, parent: Context, tag: str, attributes: Attributes) -> Context:
-        styling = [tag]
-        for name, value in attributes.items():
-            if name in self._keys:
-                styling.append(name)
-                styling.append(value)
-        key = tuple(styling) if len(styling) > 1 else tag
-        context = parent.children.get(key)
+    def child(self, parent: Context, element: Element) -> Context:
+        if element.styling < 0:
+            element.styling = self._styling(element)
+        context = parent.children.get(element.styling)
         if context is None:
-            context = parent.children[key] = self._new_child(parent, tag, attributes)
+            context = self._new_child(parent, element.tag, element.attributes)
+            parent.children[element.styling] = context
         return context
+
+    def _styling(self, element: Element) -> int:
+        words = [element.tag]
+        for name, value in element.attributes.items():
+            if name in self._keys:
+                words.append(name)
+                words.append(value)
+        return self._stylings.setdefault(tuple(words), len(self._stylings))
 
     def _context(self, look: Look, matched: int, matched_above: int) -> Context:
         key = look.key(), matched, matched_above

@@ -29,8 +29,14 @@ SKIM_CHARS_PER_REFERENCE = 32
 MAX_NAMES_KEPT = 50_000
 
 Attributes = dict[str, str]
-# A start tag, a piece of text, or None for an end tag. Every start tag gets its end tag.
-Event = tuple[str, Attributes] | str | None
+
+_BLOCKS = frozenset(
+    "address article aside blockquote br caption center dd div dl dt footer form h1 h2 h3 h4 h5 "
+    "h6 header hr li main nav ol option p pre section table tr ul".split()
+)
+_CELLS = frozenset(("td", "th"))
+_LINKS = frozenset(("a", "area"))
+_RAW_TEXT = frozenset(("script", "style", "title"))
 
 # Base64 in lines too long to be words. Some writers escape its "+" and "/".
 _INLINE_DATA = re.compile(
@@ -42,21 +48,32 @@ _HREF = re.compile(r"href=[\"']?(https?:[^\s\"'<>]{1,500})")
 _NOT_TEXT = re.compile(r"<(style|xml)\b.*?(?:</\1|\Z)", re.DOTALL | re.IGNORECASE)
 
 
+class Element:
+    """A start tag. Those of a page that are spelled alike are one object."""
+
+    def __init__(self, tag: str, attributes: Attributes) -> None:
+        self.tag, self.attributes = tag, attributes
+        self.is_block, self.is_cell, self.is_link = tag in _BLOCKS, tag in _CELLS, tag in _LINKS
+        self.holds_raw_text = tag in _RAW_TEXT
+        self.styling = -1  # For `Cascade`: the same number for elements that are styled alike.
+
+
 class Markup:
     def __init__(self) -> None:
-        self.events: list[Event] = []
-        self.starts: list[tuple[str, Attributes]] = []  # Those of the events that are start tags.
+        # A start tag, a piece of text, or None for an end tag. Every start tag gets its end tag.
+        self.events: list[Element | str | None] = []
+        self.elements: dict[object, Element] = {}  # Each once.
         self.sheets: list[tuple[str, str]] = []  # The `media` attribute and text of each <style>.
         self.comments: list[str] = []
         self.rest = ""  # What the budget did not reach.
 
 
-_NO_ATTRIBUTES: Attributes = {}
 _per_thread = threading.local()
 
 
 def parse(html: str, budget: Budget) -> Markup:
-    if "<![CDATA[" in html:  # Within SVG it holds text, which the parser would take for a comment.
+    # Within SVG, CDATA holds text, which the parser would take for a comment.
+    if "[" in html and "<![CDATA[" in html:
         html = html.replace("<![CDATA[", "").replace("]]>", "")
     data = html.encode("utf-8", "replace")
     if b";base64," in data:
@@ -110,7 +127,7 @@ class _Recorder:
 
     def __init__(self) -> None:
         self.markup = Markup()
-        self.depth = self.last_start = 0
+        self.depth = self.last_start = 0  # The latter is the index of an event.
         self.parser = etree.HTMLParser(target=self, encoding="utf-8", huge_tree=True)
 
     def parse(self, data: bytes, budget: Budget) -> Markup:
@@ -131,11 +148,15 @@ class _Recorder:
         return markup
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
-        # For a tag without attributes, lxml passes a mapping that is slow to ask.
-        event = tag, attributes if isinstance(attributes, dict) else _NO_ATTRIBUTES
-        self.markup.events.append(event)
-        self.markup.starts.append(event)
-        self.last_start = len(self.markup.events)
+        markup = self.markup
+        # For a tag without attributes, lxml passes another kind of mapping, which is slow to ask.
+        key = _spelling(tag, attributes) if isinstance(attributes, dict) else tag
+        element = markup.elements.get(key)
+        if element is None:
+            element = Element(tag, attributes if isinstance(attributes, dict) else {})
+            markup.elements[key] = element
+        self.last_start = len(markup.events)
+        markup.events.append(element)
         self.depth += 1
 
     def data(self, text: str) -> None:
@@ -148,14 +169,27 @@ class _Recorder:
         markup = self.markup
         if self.depth:
             if tag == "style":
-                text = "".join([e for e in markup.events[self.last_start :] if isinstance(e, str)])
-                markup.sheets.append((markup.starts[-1][1].get("media", ""), text))
+                self._add_sheet()
             markup.events.append(None)
             self.depth -= 1
+
+    def _add_sheet(self) -> None:
+        element, content = self.markup.events[self.last_start], self.markup.events[self.last_start :]
+        assert isinstance(element, Element)
+        text = "".join([event for event in content if isinstance(event, str)])
+        self.markup.sheets.append((element.attributes.get("media", ""), text))
 
     def close(self) -> None:
         while self.depth:
             self.end("")
+
+
+def _spelling(tag: str, attributes: Attributes) -> tuple[str, ...]:
+    words = [tag]
+    for name, value in attributes.items():
+        words.append(name)
+        words.append(value)
+    return tuple(words)
 
 
 def _cost(chunk: bytes) -> int:

@@ -3,11 +3,10 @@ cimport cython
 from libc.stdint cimport uint32_t
 from filterlib.reading.budget cimport Budget
 from filterlib.reading.html.cascade cimport Cascade, Context
-from filterlib.reading.html.markup cimport Markup
+from filterlib.reading.html.markup cimport Element, Markup
 
 ctypedef uint32_t[::1] Codes
 
-cdef frozenset _BLOCKS, _CELLS, _LINKS, _CODE
 cdef str _BREAK
 
 cdef class Page:
@@ -25,11 +24,11 @@ cdef class _Renderer:
     cdef tuple link
     cdef list open, contexts, pieces, unsure_at, hidden, incidental, unparsed
 
-    @cython.locals(opened=list, contexts=list, pieces=list, tag=str)
+    @cython.locals(opened=list, contexts=list, pieces=list, element=Element)
     cdef Page render(self)
     @cython.locals(opened=list, contexts=list, context=Context)
     cdef Context _context(self)
-    @cython.locals(context=Context, sight=int, tag=str)
+    @cython.locals(context=Context, sight=int, element=Element)
     cdef _add_text(self, str text)
     cdef _add_attributes(self, str tag, dict attributes)
     cdef _open_link(self, str target)
@@ -41,5 +40,5 @@ cdef class _Renderer:
 @cython.locals(renderer=_Renderer)
 cpdef Page render(str html, Budget budget)
 cdef bint _is_blank(str text) except -1
-@cython.locals(text=str, codes=Codes, length=Py_ssize_t, gap=uint32_t)
+@cython.locals(text=str, codes=Codes, length=size_t, gap=uint32_t)
 cdef str _lines(list pieces)

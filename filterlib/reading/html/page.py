@@ -7,7 +7,7 @@ from filterlib.reading.html import markup as parser
 from filterlib.reading.html import sheet
 from filterlib.reading.html.cascade import Cascade, Context
 from filterlib.reading.html.look import HIDDEN, UNSURE, VISIBLE
-from filterlib.reading.html.markup import Attributes, Markup
+from filterlib.reading.html.markup import Attributes, Element, Markup
 from filterlib.reading.plain import from_codes
 
 LINK_TEXT_PIECES = 20
@@ -17,13 +17,6 @@ LINK_TEXT_PIECES = 20
 _BREAK = "\0"
 _UNSURE_MARK = "\x01"
 _ONE_CODE = array("I", [0])
-_BLOCKS = frozenset(
-    "address article aside blockquote br caption center dd div dl dt footer form h1 h2 h3 h4 h5 "
-    "h6 header hr li main nav ol option p pre section table tr ul".split()
-)
-_CELLS = frozenset(("td", "th"))
-_LINKS = frozenset(("a", "area"))
-_CODE = frozenset(("script", "style"))
 
 
 class Page:
@@ -56,8 +49,7 @@ class _Renderer:
         self.markup, self.budget = markup, budget
         self.cascade = Cascade(markup, budget)
         self.page = Page("")
-        self.page.tags = {tag for tag, _ in markup.starts}
-        self.open: list[tuple[str, Attributes]] = []
+        self.open: list[Element] = []
         # The root's, then those of the outermost open elements.
         self.contexts: list[Context] = [self.cascade.root]
         self.pieces: list[str] = [_BREAK]  # VISIBLE and UNSURE text.
@@ -69,28 +61,28 @@ class _Renderer:
 
     def render(self) -> Page:
         opened, contexts, pieces = self.open, self.contexts, self.pieces
+        for element in self.markup.elements.values():
+            self.page.tags.add(element.tag)
         for event in self.markup.events:
             if isinstance(event, str):
                 # Blanks at the start of a line are dropped anyway.
                 if pieces[-1] is not _BREAK or not _is_blank(event):
                     self._add_text(event)
                 continue
-            if event is None:
-                tag = opened[-1][0]
-            else:
-                tag = event[0]
+            if event is not None:
                 opened.append(event)
-            if tag in _BLOCKS or tag in _CELLS:
+            element = opened[-1]
+            if element.is_block or element.is_cell:
                 if pieces[-1] is not _BREAK and self._context().parts_words:
-                    pieces.append(" " if tag in _CELLS else _BREAK)
+                    pieces.append(" " if element.is_cell else _BREAK)
                 if self.hidden:
                     self.hidden.append(_BREAK)
-            elif tag in _LINKS:
+            elif element.is_link:
                 self._close_link()
-                if event is not None and "href" in event[1]:
-                    self._open_link(event[1]["href"].strip())
-            elif event is not None and event[1]:
-                self._add_attributes(tag, event[1])
+                if event is not None and "href" in element.attributes:
+                    self._open_link(element.attributes["href"].strip())
+            elif event is not None and element.attributes:
+                self._add_attributes(element.tag, element.attributes)
             if event is None:
                 if len(contexts) > len(opened):
                     contexts.pop()
@@ -102,8 +94,7 @@ class _Renderer:
         contexts, opened = self.contexts, self.open
         context = contexts[-1]
         while len(contexts) <= len(opened):
-            tag, attributes = opened[len(contexts) - 1]
-            context = self.cascade.child(context, tag, attributes)
+            context = self.cascade.child(context, opened[len(contexts) - 1])
             contexts.append(context)
         return context
 
@@ -112,14 +103,14 @@ class _Renderer:
         sight = context.look.sight
         if context.look.may_be_reversed:
             self.incidental.append(text[::-1])
-        tag = self.open[-1][0] if self.open else ""
-        if tag in _CODE or tag == "title":
+        element = self.open[-1] if self.open else None
+        if element is not None and element.holds_raw_text:
             # Within <svg> or <math> these do not hold raw text, so a browser shows what follows.
             if "</" in text and not self.page.tags.isdisjoint(("svg", "math")):
                 self.unparsed.append(text)
                 return
             if sight == HIDDEN:
-                if tag == "title":
+                if element.tag == "title":
                     self.incidental.append(text)
                 return
             sight = UNSURE

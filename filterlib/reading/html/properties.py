@@ -41,10 +41,10 @@ _RELATIVE_SIZES = {"smaller": 0.83, "larger": 1.2, "inherit": 1.0, "unset": 1.0}
 
 def effects(name: str, value: str) -> Effects:
     """A browser ignores a value that is not valid. One that has to be computed is doubted."""
-    if name not in _READERS:
+    if name not in READERS:
         return {}
     value = value.strip()[:VALUE_CHARS]
-    found = _READERS[name](name, value)
+    found = READERS[name](name, value)
     if found is not None:
         return found
     return {DOUBT + name: True} if "(" in value else {}
@@ -134,7 +134,7 @@ def _position(name: str, value: str) -> Effects | None:
 BOX_SIZES = ("height", "max-height", "width", "max-width")
 _OFFSETS = ("top", "left", "right", "bottom", "inset")
 _SHIFTS = "margin margin-left margin-top margin-right margin-inline-start padding-left".split()
-_READERS: dict[str, Reader] = {
+READERS: dict[str, Reader] = {
     "display": _display,
     "visibility": _one_of("invisible", "hidden collapse", "visible initial"),
     "content-visibility": _doubted_unless("visible", "auto"),

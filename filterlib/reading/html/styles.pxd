@@ -1,6 +1,8 @@
 # C types for styles.py. Cython reads this file; Python does not.
 cimport cython
 
+cdef frozenset _PROPERTIES
+
 cdef class Style:
     cdef dict normal, important
 
@@ -12,4 +14,6 @@ cpdef Py_ssize_t cost(str declarations) except -1
 cpdef Style read_style(str declarations)
 @cython.locals(character=Py_UCS4)
 cdef Py_ssize_t _end_of_declaration(str text, Py_ssize_t at) except -1
+@cython.locals(at=Py_ssize_t)
+cdef str _name(str text, Py_ssize_t start, Py_ssize_t end)
 cpdef add_presentation(dict effects, str tag, dict attributes)

@@ -11,6 +11,7 @@ from filterlib.reading.html.values import BASE_FONT_PX
 # The attributes that `add_presentation` reads.
 PRESENTATION = ("hidden", "popover", "bgcolor", "background", "color", "text", "size")
 
+_PROPERTIES = frozenset(properties.READERS)
 _ESCAPE = re.compile(r"\\(?:([0-9a-f]{1,6})\s?|([g-z-]))")
 
 
@@ -51,8 +52,8 @@ def read_style(declarations: str) -> Style:
     style, start = Style(), 0
     while start < len(declarations):
         end = _end_of_declaration(declarations, start)
-        effects, is_important = _declaration(declarations[start:end])
-        if effects:
+        if _name(declarations, start, end) in _PROPERTIES:
+            effects, is_important = _declaration(declarations[start:end])
             (style.important if is_important else style.normal).update(effects)
         start = end + 1
     return style
@@ -69,7 +70,16 @@ def _end_of_declaration(text: str, at: int) -> int:
     return at
 
 
-@memoised(4096)
+def _name(text: str, start: int, end: int) -> str:
+    while start < end and text[start].isspace():
+        start += 1
+    at = start
+    while at < end and not (text[at] == ":" or text[at].isspace()):
+        at += 1
+    return text[start:at]
+
+
+@memoised(2048)
 def _declaration(text: str) -> tuple[Effects, bool]:
     """Its effects, and whether it is marked as important."""
     name, _, value = text.partition(":")
