@@ -31,7 +31,7 @@ cdef class Terms:
     @cython.locals(
         weights=Singles, occurrences=Ints, ends=Ints,
         new_dots=Floats, new_squares=Floats, window_dots=Floats, window_squares=Floats,
-        block=size_t, best_start=Py_ssize_t, best_end=Py_ssize_t,
+        block=size_t, blocks=size_t, best_start=Py_ssize_t, best_end=Py_ssize_t,
         reach=size_t, start=size_t, end=size_t, at=size_t, number=size_t, gap=size_t, first=size_t,
         idf=double, value=double, dot=double, square=double, length=double, best=double,
         subject_dot=double, subject_square=double,

@@ -98,9 +98,10 @@ class Terms:
         # Sums of products and of squares. `new_` holds the current block's, by how many blocks
         # back the term last occurred. `window_` holds each window's, by its first block.
         new_dots, new_squares = _ONE_FLOAT * (max_blocks + 1), _ONE_FLOAT * (max_blocks + 1)
-        window_dots, window_squares = _ONE_FLOAT * len(ends), _ONE_FLOAT * len(ends)
+        blocks = len(ends)
+        window_dots, window_squares = _ONE_FLOAT * blocks, _ONE_FLOAT * blocks
         best, best_start, best_end = -inf, 0, 0
-        for block in range(1, len(ends)):
+        for block in range(1, blocks):
             reach = min(max_blocks, block)
             start, end = ends[block - 1], ends[block]
             for at in range(start, end):

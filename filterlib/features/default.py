@@ -121,7 +121,9 @@ class _Fields:
             *evidence.of_links(message, links),
             *evidence.of_attachments(message),
             *evidence.of_layout(message),
-            *evidence.of_handles(prose.before_numbers(evidence.HANDLE_DIGITS, evidence.HANDLE_CHARS)),
+            *evidence.of_handles(
+                prose.before_numbers(evidence.HANDLE_DIGITS, evidence.HANDLE_CHARS)
+            ),
             *disguise.signs(self.short_text, tokens.kinds),
             *disguise.signs(self.prose_text[:opening_chars], prose.kinds[:opening_chars]),
         ]
@@ -190,7 +192,7 @@ def _keep_prefix(tags: re.Match[str]) -> str:
 
 def _without_addresses(text: str) -> str:
     """Cut each URL down to its scheme and each mail address to "@", so no model holds one."""
-    if "/" in text:
+    if "/" in text and "://" in text:  # The first test is by far the quicker.
         text = _URL_TAIL.sub("://", text)
     if "@" not in text:
         return text

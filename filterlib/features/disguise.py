@@ -1,17 +1,17 @@
 """Notice the disguises that folding undoes: hiding a word is evidence in itself."""
 
-import re
-
 from filterlib.features.kinds import CharacterKind
 
-HAN, SPACE, SYMBOL = CharacterKind.HAN, CharacterKind.SPACE, CharacterKind.SYMBOL
+MIN_SPACED_OUT = 8  # Han characters in a row, each followed by spaces or by symbols.
+
+_HAN, _SPACE, _SYMBOL = (
+    CharacterKind.HAN.value,
+    CharacterKind.SPACE.value,
+    CharacterKind.SYMBOL.value,
+)
 
 # The sorts of character that a disguise is made of. From `_LATIN` on they are ordinary letters.
 _OTHER, _ZERO_WIDTH, _GREEK_OR_CYRILLIC, _STYLED, _LATIN, _CHINESE = range(6)
-_HAN, _SPACE, _SYMBOL = (re.escape(bytes([kind])) for kind in (HAN, SPACE, SYMBOL))
-_SPACED_OUT = re.compile(b"%b(?:%b++|%b++)" % (_HAN, _SPACE, _SYMBOL) * 8)
-_LONE_HAN = bytes([SPACE, HAN, SPACE])
-_SYMBOL_AS_SPACE = bytes.maketrans(bytes([SYMBOL]), bytes([SPACE]))
 
 
 def signs(text: str, kinds: bytearray) -> list[str]:
@@ -30,8 +30,7 @@ def signs(text: str, kinds: bytearray) -> list[str]:
             found["disguise: invisible characters inside words"] = None
         elif sort == _GREEK_OR_CYRILLIC and before == _LATIN and _sort_after(text, at) == _LATIN:
             found["disguise: look-alike letters inside words"] = None
-    # The search is slow on Chinese text, most of which has no character that stands alone.
-    if HAN in kinds and _LONE_HAN in kinds.translate(_SYMBOL_AS_SPACE) and _SPACED_OUT.search(kinds):
+    if _HAN in kinds and _is_spaced_out(kinds):
         found["disguise: Han characters set apart"] = None
     return [*found]
 
@@ -43,7 +42,11 @@ def _sort(character: str) -> int:
         return _LATIN
     if "\u0391" <= character <= "\u04ff":
         return _GREEK_OR_CYRILLIC
-    if "\u200b" <= character <= "\u200f" or "\u2060" <= character <= "\u2064" or character == "\ufeff":
+    if (
+        "\u200b" <= character <= "\u200f"
+        or "\u2060" <= character <= "\u2064"
+        or character == "\ufeff"
+    ):
         return _ZERO_WIDTH
     is_styled = "\U0001d400" <= character <= "\U0001d7ff" or "\u24b6" <= character <= "\u24e9"
     return _STYLED if is_styled else _OTHER
@@ -56,3 +59,19 @@ def _sort_after(text: str, start: int) -> int:
         if (sort := _sort(text[at])) != run:
             return sort
     return _OTHER
+
+
+def _is_spaced_out(kinds: bytearray) -> bool:
+    count, before = 0, _SPACE
+    for at in range(len(kinds)):
+        kind = kinds[at]
+        if kind == _HAN:
+            count = 0 if before == _HAN else count
+        elif before == _HAN and kind in (_SPACE, _SYMBOL):
+            count += 1
+            if count == MIN_SPACED_OUT:
+                return True
+        elif kind != before:
+            count = 0
+        before = kind
+    return False

@@ -11,7 +11,6 @@ cdef class WebLink:
     cdef bint has_login, has_port
     cdef Py_ssize_t host_start, path_start
 
-    @cython.locals(end=Py_ssize_t)
     cdef _split(self, str target, authority)
 
 cpdef tuple site(str host)

@@ -100,11 +100,10 @@ class WebLink:
         self.has_login, self.has_port = bool(login), bool(port)
         self.host_start, self.path_start = authority.start(2), authority.end()
         self.site = site(self.host.rstrip(".,"))
-        end = self.path_start
-        while end < len(target) and target[end] not in "?#":
-            end += 1
-        self.path = target[self.path_start : end]
-        self.rest = target[end:].partition("\n")[0]  # The query and the fragment.
+        self.path = target[self.path_start :].partition("?")[0].partition("#")[0]
+        self.rest = target[self.path_start + len(self.path) :].partition("\n")[
+            0
+        ]  # The query and the fragment.
 
 
 WebLinks = dict[str, WebLink]  # By target.

@@ -37,7 +37,7 @@ cdef class Tokens:
     @cython.locals(starts=Codes, low=Py_ssize_t, high=Py_ssize_t, middle=Py_ssize_t)
     cpdef Py_ssize_t first_at(self, Py_ssize_t character) except -1
 
-    @cython.locals(codes=Codes, found=list, run=Py_ssize_t, at=Py_ssize_t, start=Py_ssize_t)
+    @cython.locals(codes=Codes, found=list, start=Py_ssize_t, end=Py_ssize_t)
     cpdef list before_numbers(self, Py_ssize_t digits, Py_ssize_t most)
 
     @cython.locals(

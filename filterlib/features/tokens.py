@@ -121,12 +121,17 @@ class Tokens:
 
     def before_numbers(self, digits: int, most: int) -> list[str]:
         """For each run of this many digits, up to `most` characters before it, folded."""
-        codes, found, run = self.codes, [], 0
-        for at in range(self.length):
-            run = run + 1 if codes[at] == ord("0") else 0
-            if run == digits:
-                start = max(at + 1 - digits - most, 0)
-                found.append(from_codes(self.codes[start : at + 1], at + 1 - digits - start))
+        codes, found, end = self.codes, [], digits - 1
+        while end < self.length:  # No run fits between two of the places that are looked at.
+            start = end
+            while codes[end] == ord("0"):  # A space follows the last character.
+                end += 1
+            while start < end and start and codes[start - 1] == ord("0"):
+                start -= 1
+            if end - start >= digits:
+                before = self.codes[max(start - most, 0) : start]
+                found.append(from_codes(before, len(before)))
+            end += digits
         return found
 
     def first_han(self, end: int, most: int) -> str:

@@ -148,8 +148,8 @@ def _absolute(target: str) -> str:
 
 
 def _may_be_gateway(url: str) -> bool:
-    at = len("https://")
-    while at < min(len(url), MAX_URL_CHARS) and url[at] not in "/?:":
+    at, end = len("https://"), min(len(url), MAX_URL_CHARS)
+    while at < end and url[at] not in "/?:":
         at += 1
     return url[at - _ENDING_CHARS : at].lower() in _ENDINGS
 

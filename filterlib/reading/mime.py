@@ -27,7 +27,6 @@ _LEAD_IN = rb'\s*+(?:\([^)]*+\)\s*+){0,9}"?'  # Comments, and a quote that some 
 _MEDIA_TYPE = re.compile(_LEAD_IN + rb"([\w.+-]++/[\w.+-]++)")
 _TOKEN = re.compile(_LEAD_IN + rb"([\w-]*+)")
 _NAME_PARAMETER = re.compile(rb"name[*\d]*+\s*+=")
-_DASH_LINE = re.compile(rb"\n--(.*+)")
 _UUENCODE = ("x-uuencode", "uuencode", "x-uue", "uue")
 _CR, _LF, _COLON = b"\r\n:"
 MESSAGE_TYPES = ("message/rfc822", "message/global")
@@ -147,7 +146,9 @@ def _charset(content_type: bytes) -> str:
 
 @memoised(256)
 def _parts_words(content_type: bytes) -> bool:
-    return b"flowed" in content_type.lower() and parameter(content_type, b"delsp")[0].lower() == b"yes"
+    return (
+        b"flowed" in content_type.lower() and parameter(content_type, b"delsp")[0].lower() == b"yes"
+    )
 
 
 def parse(raw: bytes, budget: Budget | None = None) -> Entity:
@@ -269,12 +270,15 @@ class _Splitter:
         """One search serves every level of nesting."""
         source = self.source
         found: dict[bytes, list[tuple[int, int]]] = {}
-        # Leap over base64: it has no dash, and one byte is found far faster than a pattern.
+        # Leap over base64: it has no dash, and one byte is found far faster than three.
         while (dash := source.find(b"-", at + 1)) >= 0:
-            at = source.find(b"\n", dash + SEARCH_STRIDE_BYTES)
-            at = len(source) if at < 0 else at
-            for line in _DASH_LINE.finditer(source, max(dash - 1, 0), at):
+            stride_end = dash + SEARCH_STRIDE_BYTES
+            at = max(dash - 1, 0)
+            while (start := source.find(b"\n--", at, stride_end + 2)) >= 0:
                 self.budget.spend_lines(1)
-                start, end = line.span()
-                found.setdefault(line[1].rstrip(b" \t\r"), []).append((start, end + 1))
+                at = source.find(b"\n", start + 1)
+                at = len(source) if at < 0 else at
+                text = source[start + 3 : at].rstrip(b" \t\r")
+                found.setdefault(text, []).append((start, at + 1))
+            at = max(at, stride_end)
         return found

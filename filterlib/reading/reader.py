@@ -172,8 +172,7 @@ class _Reader:
     def _render(self, source: str, place: Place) -> Page:
         page = render(source, self.budget)
         page.links = [
-            (self._unwrap(target), self._unwrap(text))
-            for target, text in page.links[:MAX_LINKS]
+            (self._unwrap(target), self._unwrap(text)) for target, text in page.links[:MAX_LINKS]
         ]
         page.hidden_links = [(self._unwrap(t), "") for t, _ in page.hidden_links[:MAX_LINKS]]
         if page.asks_for_password:
@@ -203,9 +202,10 @@ def _shortened(passage: str) -> str:
 
 
 def urls_in(text: str) -> list[str]:
-    if "/" not in text:
+    if (slash := text.find("/")) < 0:  # One character is found far faster than a pattern.
         return []
-    return ["http" + url[0] for url in islice(_URL.finditer(text), MAX_LINKS)]
+    urls = _URL.finditer(text, max(slash - 1, 0))
+    return ["http" + url[0] for url in islice(urls, MAX_LINKS)]
 
 
 def _as_links(pairs: list[tuple[str, str]]) -> list[Link]:

@@ -174,7 +174,10 @@ class _Recorder:
             self.depth -= 1
 
     def _add_sheet(self) -> None:
-        element, content = self.markup.events[self.last_start], self.markup.events[self.last_start :]
+        element, content = (
+            self.markup.events[self.last_start],
+            self.markup.events[self.last_start :],
+        )
         assert isinstance(element, Element)
         text = "".join([event for event in content if isinstance(event, str)])
         self.markup.sheets.append((element.attributes.get("media", ""), text))

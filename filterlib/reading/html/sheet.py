@@ -39,7 +39,9 @@ def read_rules(media: str, css: str, names: set[str], budget: Budget) -> list[Ru
         budget.style -= selector_list.count(",")
         if budget.style <= 0:
             break
-        texts = _SELECTOR.findall(selector_list) if "(" in selector_list else selector_list.split(",")
+        texts = (
+            _SELECTOR.findall(selector_list) if "(" in selector_list else selector_list.split(",")
+        )
         # Most rules of a template are for classes that this page does not use.
         texts = [text for text in texts if text and _may_match(text, names)]
         if not texts:
