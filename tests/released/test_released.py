@@ -91,7 +91,7 @@ def test_a_model_keeps_its_scores_when_features_are_added(records, monkeypatch):
     def extract_more(recipe, message):
         keys, measures, opening, bounds = extract(recipe, message)
         keys, bounds = np.append(keys_of(["a new term"]), keys), [end + 1 for end in bounds]
-        return Features(keys, np.append(measures, 7.0), opening + 1, bounds)
+        return Features(keys, [*measures, 7.0], opening + 1, bounds)
 
     monkeypatch.setattr(DefaultRecipe, "extract", extract_more)
     monkeypatch.setattr(DefaultRecipe, "newest_version", DefaultRecipe.newest_version + 1)
