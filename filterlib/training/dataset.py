@@ -15,6 +15,7 @@ from scipy import sparse
 from filterlib.errors import CorpusError
 from filterlib.features.recipe import Features, Floats, Indices, Keys, Recipe, Window
 from filterlib.training.augment import Augmenter
+from filterlib.training.batches import in_batches
 from filterlib.training.documents import Document
 from filterlib.training.progress import Track, silently
 from filterlib.training.settings import Settings
@@ -39,7 +40,7 @@ class Dataset:
     documents: Sequence[Document]
     languages: Indices  # A number for each document's language.
     keys: Keys  # The term of each column.
-    counts: Any  # A SciPy CSR array.
+    counts: Any  # A SciPy CSR array. It is boolean if the recipe does not count repeats.
     structure: Floats
     sources: Indices  # The document that each row comes from.
     shares: Floats  # How much each row counts, beside its document's opening.
@@ -65,53 +66,62 @@ def tabulate(
     dated: Collection[str] = (),
     track: Track = silently,
 ) -> Dataset:
+    languages = np.zeros(len(documents), np.intp)
+    if settings.balances_languages:
+        languages = _languages(documents, track)
     vocabulary = _frequent_terms(documents, recipe, settings.min_messages, track)
-    columns, counts, structure, sources, shares = [], [], [], [], []
+    count_type = np.dtype(np.uint16 if recipe.counts_repeats else np.bool_)
+    # A bytearray grows in place. A list of arrays would take twice the memory while it is joined.
+    columns, counts, structure = bytearray(), bytearray(), bytearray()
+    lengths, sources, shares = [], [], []
     for source, share, features, window in _rows(documents, recipe, settings, dated, track):
         row_columns, row_counts = vocabulary.count(features.select(window))
-        columns.append(row_columns.astype(np.int32))
-        counts.append(np.minimum(row_counts, 65_535).astype(np.uint16))
-        structure.append(features.structure)
+        columns += row_columns.astype(np.int32).tobytes()
+        counts += np.minimum(row_counts, 65_535).astype(count_type).tobytes()
+        structure += features.structure.astype(np.float64).tobytes()
+        lengths.append(len(row_columns))
         sources.append(source)
         shares.append(share)
-    starts = np.cumsum([0, *map(len, columns)], dtype=np.int32)
+    starts = np.cumsum([0, *lengths], dtype=np.int32)
     matrix = sparse.csr_array(
-        (np.concatenate(counts), np.concatenate(columns), starts),
-        shape=(len(columns), len(vocabulary.keys)),
+        (np.frombuffer(counts, count_type), np.frombuffer(columns, np.int32), starts),
+        shape=(len(sources), len(vocabulary.keys)),
     )
     spam = np.array([documents[source].entry.spam for source in sources])
     return Dataset(
         recipe=recipe,
         documents=documents,
-        languages=_languages(documents)
-        if settings.balances_languages
-        else np.zeros(len(documents), int),
+        languages=languages,
         keys=vocabulary.keys,
         counts=matrix,
-        structure=np.array(structure),
+        structure=np.frombuffer(structure).reshape(len(sources), -1),
         sources=np.array(sources),
         shares=np.array(shares),
         spam=spam,
     )
 
 
-def _languages(documents: Sequence[Document]) -> Indices:
+def _languages(documents: Sequence[Document], track: Track) -> Indices:
+    texts = [f"{message.subject} {message.text[:LANGUAGE_CHARS]}" for message, _ in documents]
+    names = in_batches(_language_names, texts, track, "Telling languages")
+    return np.unique(names, return_inverse=True)[1]
+
+
+def _language_names(texts: Sequence[str]) -> list[str]:
     import py3langid  # slow to import
 
-    texts = (f"{message.subject} {message.text[:LANGUAGE_CHARS]}" for message, _ in documents)
-    return np.unique([py3langid.classify(text)[0] for text in texts], return_inverse=True)[1]
+    return [py3langid.classify(text)[0] for text in texts]
 
 
 def _frequent_terms(
     documents: Sequence[Document], recipe: Recipe, min_messages: int, track: Track
 ) -> Vocabulary:
     """The terms that occur in `min_messages` or more."""
-    keys = np.concatenate(
-        [
-            distinct(np.concatenate([recipe.extract(view).keys for view in message.views()]))[0]
-            for message, _ in track(documents, len(documents), "Counting terms")
-        ]
-    )
+    found = bytearray()
+    for message, _ in track(documents, len(documents), "Counting terms"):
+        in_views = [recipe.extract(view).keys for view in message.views()]
+        found += distinct(np.concatenate(in_views))[0].tobytes()
+    keys = np.frombuffer(found, np.uint64)
     keys.sort()
     keys, reach = keys[keys.searchsorted(np.uint64(1)) :], min_messages - 1
     # Each term's first place, if it is still the term `reach` places on.

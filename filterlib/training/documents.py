@@ -1,9 +1,8 @@
 """Read labelled mail for training."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
-
-import joblib
 
 from filterlib import mailboxes
 from filterlib.corpus import LabelledFile
@@ -11,11 +10,8 @@ from filterlib.errors import LimitError
 from filterlib.features.recipe import Recipe
 from filterlib.reading.message import Message
 from filterlib.reading.reader import read
+from filterlib.training.batches import in_batches
 from filterlib.training.progress import Track, silently
-
-BATCH_FILES = 200
-# Fewer files are read sooner than further processes start.
-PARALLEL_FROM_FILES = 5_000
 
 
 class Document(NamedTuple):
@@ -27,13 +23,9 @@ def read_documents(
     entries: Sequence[LabelledFile], recipe: Recipe, track: Track = silently
 ) -> list[Document]:
     """A message past a reading limit is left out: it is judged without the model."""
-    batches = [entries[at : at + BATCH_FILES] for at in range(0, len(entries), BATCH_FILES)]
     piped = any(entry.file == "-" for entry in entries)
-    jobs = -1 if len(entries) >= PARALLEL_FROM_FILES and not piped else 1
-    results = joblib.Parallel(jobs, return_as="generator")(
-        joblib.delayed(_read_batch)(batch, recipe.text_chars) for batch in batches
-    )
-    return [document for batch in track(results, len(batches), "Reading") for document in batch]
+    read_batch = partial(_read_batch, text_chars=recipe.text_chars)
+    return in_batches(read_batch, entries, track, "Reading", in_this_process=piped)
 
 
 def _read_batch(entries: Sequence[LabelledFile], text_chars: int) -> list[Document]:
