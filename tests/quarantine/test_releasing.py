@@ -147,7 +147,7 @@ def test_learn_and_explain_take_the_id_of_kept_mail(site, shipped):
     assert "a copy of mail passed on" in site.run("quarantine", "release", tagged)[2]
 
 
-def test_a_user_reaches_only_their_own_mail_and_no_dangerous_file(site, shipped):
+def test_a_user_reaches_only_their_own_mail_and_no_dangerous_file(site, shipped, monkeypatch):
     site.start(model=shipped)
     shared, others = hold(site, message(GTUBE)), hold(site, message(GTUBE), [BOB])
     program = hold(site, with_file("a.exe", text=GTUBE))
@@ -159,7 +159,8 @@ def test_a_user_reaches_only_their_own_mail_and_no_dangerous_file(site, shipped)
             job(others)
     with pytest.raises(NotReleasableError):
         ann.release(shared, [BOB])
-    with pytest.raises(StaffOnlyError):
+    with monkeypatch.context() as patch, pytest.raises(StaffOnlyError, match=program):
+        patch.setattr("postsift.store.kept.content", lambda *_: pytest.fail("it was read"))
         ann.release(program)
     assert ann.release(shared).delivered == [ANN]
 

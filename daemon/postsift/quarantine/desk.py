@@ -36,6 +36,9 @@ class NotReleasableError(UsageError):
 class StaffOnlyError(NotReleasableError):
     """A user may not release this message."""
 
+    def __init__(self, reference: str) -> None:
+        super().__init__(f"{reference} may be dangerous, so only staff can release it")
+
 
 class Actor(NamedTuple):
     name: str
@@ -93,7 +96,9 @@ class Desk:
         return message._replace(verdict=message.verdict._replace(envelope=envelope), addressees=own)
 
     def content(self, reference: str) -> bytes:
-        message = self.get(reference)
+        return self._content_of(self.get(reference))
+
+    def _content_of(self, message: KeptMessage) -> bytes:
         with kept.DATABASE.opened(self._state, MAX_WAIT_SECONDS) as db:
             return kept.content(db, message)
 
@@ -101,10 +106,13 @@ class Desk:
         """Release to these recipients, or to all who are waiting. `again` includes unsure ones."""
         required_relay(self._config)
         message = self.get(reference)
-        content = self.content(message.id)
-        if self._actor.mailbox and (message.staff_only or self._is_denied(message, content)):
-            raise StaffOnlyError(f"{message.id} may be dangerous, so only staff can release it")
-        statuses = [Fate.HELD, Fate.REFUSED, *[Fate.UNSURE] * (again and not self._actor.mailbox)]
+        is_user = bool(self._actor.mailbox)
+        if is_user and message.staff_only:
+            raise StaffOnlyError(message.id)
+        content = self._content_of(message)
+        if is_user and self._is_denied(message, content):
+            raise StaffOnlyError(message.id)
+        statuses = [Fate.HELD, Fate.REFUSED, *[Fate.UNSURE] * (again and not is_user)]
         chosen = {one.address: one for one in _choose(message, to, statuses)}
         claimed: list[Addressee] = []
 
@@ -157,7 +165,7 @@ class Desk:
         message = self.get(reference)
         chosen = _choose(message, to, [Fate.HELD, Fate.REFUSED, Fate.UNSURE])
         if learner:
-            self.learn(message.id, Label.SPAM, learner)
+            self.learn(self._content_of(message), Label.SPAM, learner)
         return [one.address for one in self._change(message, chosen, Fate.DELETED)]
 
     def _change(
@@ -169,15 +177,17 @@ class Desk:
             raise NotReleasableError(f"somebody else has just released or deleted {message.id}")
         return changed
 
-    def learn(self, reference: str, label: Label, model: filterlib.Model) -> bool:
+    def learn(
+        self, raw: bytes, label: Label, model: filterlib.Model, was_kept: bool = True
+    ) -> bool:
         """Teach the whole site, or for a user only that user's mail. Return whether that was new.
 
+        Kept mail is what the filter saw. Other mail may be a forward of the message that is meant.
         Raise InputError if the message cannot be learned."""
         name, mailbox = self._actor
         reporter = Reporter(corrections.fold_user(mailbox or name), personal=bool(mailbox))
-        reader = ReportReader(model, self._config.policy, label, reporter, as_is=True)
-        submitted = reader.read(self.content(reference))
-        return corrections.learn(self._state, submitted, label, reporter).changed > 0
+        reader = ReportReader(model, self._config.policy, label, reporter, as_is=was_kept)
+        return corrections.learn(self._state, reader.read(raw), label, reporter).changed > 0
 
 
 def sealed(config: Config, raw: bytes, reference: str) -> bytes:

@@ -135,7 +135,7 @@ def _release(args: argparse.Namespace, settings: Config) -> int:
         if delivered:
             print(printable(f"released {reference} to {', '.join(delivered)}"), flush=True)
         if delivered and model:
-            desk.learn(reference, Label.HAM, model)
+            desk.learn(desk.content(reference), Label.HAM, model)
             print(f"learned {printable(reference)} as ham")
 
     return _for_each(args, release)

@@ -7,8 +7,7 @@ from msgspec import Struct
 import filterlib
 from postsift.store import corrections
 from postsift.store.audit import Deed
-from postsift.store.corrections import JournalEntry, Label, Reporter, fold_user
-from postsift.store.reports import ReportReader
+from postsift.store.corrections import JournalEntry, Label, fold_user
 from postsift.web.jobs import messages
 from postsift.web.jobs.caller import Caller, Done, JobError, MissingError, NotPermittedError
 from postsift.web.jobs.inputs import ById, ByNumber, Input, Line, Paged, PageOf
@@ -46,18 +45,13 @@ class CorrectionRow(Struct):
 
 
 def learn(caller: Caller, raw: bytes, label: Label, reference: str = "") -> Done:
-    """Staff teach the whole site, and a user only their own mail.
-
-    Kept mail, which has a reference, is what the filter saw. Other mail may be a forward."""
-    reporter = Reporter(fold_user(caller.name), personal=not caller.role)
-    model, policy = caller.site.model(), caller.config.policy
-    try:
-        submitted = ReportReader(model, policy, label, reporter, as_is=bool(reference)).read(raw)
-    except filterlib.InputError as error:
-        raise JobError("It cannot be learned: {}.", "无法学习这封邮件：{}。", error) from None
-    deed = Deed.TEACH_SPAM if label is Label.SPAM else Deed.TEACH_HAM
+    """Staff teach the whole site, and a user only their own mail. Kept mail has a `reference`."""
+    model, deed = caller.site.model(), Deed.TEACH_SPAM if label is Label.SPAM else Deed.TEACH_HAM
     with caller.audited(deed, reference) as note:
-        note.has_changed = corrections.learn(caller.state, submitted, label, reporter).changed > 0
+        try:
+            note.has_changed = caller.desk.learn(raw, label, model, was_kept=bool(reference))
+        except filterlib.InputError as error:
+            raise JobError("It cannot be learned: {}.", "无法学习这封邮件：{}。", error) from None
     if not note.has_changed:
         return Done(caller.tell("The filter has learned that already.", "过滤器已经学习过了。"))
     if label is Label.SPAM:
