@@ -166,3 +166,10 @@ def test_pages_recover_when_the_database_comes_back(start):
         assert "/my/" not in console.daemon.log()
         server.start()
         assert "Shared offer" in desk.open("/quarantine").text
+
+
+def test_the_audit_record_names_roles_in_the_language_of_the_page(console):
+    admin = console.visitor("admin")
+    assert "desk Helpdesk" in admin.open("/audit").text
+    chinese = admin.open("/audit", headers={"Accept-Language": "zh"}).text
+    assert "desk 服务台" in chinese and "admin 管理员" in chinese

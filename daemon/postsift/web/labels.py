@@ -83,6 +83,13 @@ STATES = {
 }
 
 
+def audit_detail(deed: Deed, detail: str) -> Phrase:
+    """The record holds a role by its stored name. Any other detail is shown as it is."""
+    if deed in (Deed.ADD_ACCOUNT, Deed.SET_ROLE) and detail in ROLES:
+        return ROLES[Role(detail)]
+    return Phrase(detail, detail)
+
+
 def size_text(size: float) -> str:
     for unit in "B", "KiB", "MiB", "GiB":
         if size < 1024 or unit == "GiB":
