@@ -209,6 +209,9 @@ def test_helpdesk_undoes_only_its_own_corrections(any_console, ids):
     )
     desk("POST", f"/messages/{ids['wanted']}/teach", 404, json={"label": "spam"})
     _, others, own = desk("GET", "/corrections")["items"]
+    assert desk("GET", "/corrections?offset=1&limit=1") == {"items": [others], "total": 3}
+    assert desk("GET", "/corrections?offset=3") == {"items": [], "total": 3}
+    assert desk("GET", "/corrections?user=Desk") == {"items": [own], "total": 1}
     desk("DELETE", f"/corrections/{others['number']}", 403)
     desk("DELETE", f"/corrections/{own['number']}")
     desk("DELETE", f"/corrections/{own['number']}", 404)

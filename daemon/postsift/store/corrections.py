@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import filterlib
 from filterlib.learning import fit
@@ -18,7 +18,7 @@ from postsift.state import State
 from postsift.store import content
 from postsift.store.database import Database
 from postsift.store.errors import DamageError
-from postsift.store.sql import DAY_SECONDS, Sql, transaction
+from postsift.store.sql import DAY_SECONDS, Sql, marks, transaction
 
 MAX_CORRECTIONS = 2000
 # Replaced entries are kept for a while, so that relabelling and forgetting can be undone.
@@ -192,6 +192,30 @@ def in_force(state: State, user: str | None = None) -> Iterator[JournalEntry]:
         query = """SELECT number, time, "user", personal, label, content FROM in_force
             WHERE ? = 1 OR "user" IN (?, ?) ORDER BY number"""
         rows = db.execute(query, [user is None, *_spellings(user or "")]).fetchall()
+    yield from _decoded(state, rows)
+
+
+def numbers_in_force(state: State, user: str | None = None) -> list[int]:
+    """The numbers of the corrections in force, latest first. Raise StateError."""
+    if not DATABASE.exists(state):
+        return []
+    query = 'SELECT number FROM in_force WHERE ? = 1 OR "user" IN (?, ?) ORDER BY number DESC'
+    with DATABASE.opened(state, MAX_READ_WAIT_SECONDS) as db:
+        rows = db.execute(query, [user is None, *_spellings(user or "")]).fetchall()
+    return [number for (number,) in rows]
+
+
+def numbered(state: State, numbers: Sequence[int]) -> list[JournalEntry]:
+    """Those of these corrections that are in force, latest first. Raise StateError."""
+    if not (numbers and DATABASE.exists(state)):
+        return []
+    query = f"""SELECT number, time, "user", personal, label, content FROM in_force
+        WHERE number IN ({marks(numbers)}) ORDER BY number DESC"""
+    with DATABASE.opened(state, MAX_READ_WAIT_SECONDS) as db:
+        return [*_decoded(state, db.execute(query, numbers).fetchall())]
+
+
+def _decoded(state: State, rows: Sequence[Any]) -> Iterator[JournalEntry]:
     for number, when, name, personal, label, stored in rows:
         try:
             yield JournalEntry(

@@ -71,6 +71,8 @@ def _can_undo(caller: Caller, entry: JournalEntry) -> bool:
 
 def in_force(caller: Caller, query: CorrectionQuery) -> PageOf[CorrectionRow]:
     """List the corrections in force, latest first."""
+    numbers = corrections.numbers_in_force(caller.state, query.user.strip() or None)
+    page = PageOf.cut(numbers, query)
     rows = [
         CorrectionRow(
             number=entry.number,
@@ -83,17 +85,16 @@ def in_force(caller: Caller, query: CorrectionQuery) -> PageOf[CorrectionRow]:
             excerpt=harmless(" ".join(entry.message.text[:EXCERPT_CHARACTERS].split())),
             can_undo=_can_undo(caller, entry),
         )
-        for entry in corrections.in_force(caller.state, query.user.strip() or None)
+        for entry in corrections.numbered(caller.state, page.items)
     ]
-    return PageOf.cut(rows[::-1], query)
+    return PageOf(rows, page.total)
 
 
 def undo(caller: Caller, query: ByNumber) -> Done:
     """Undo one correction. Only an administrator may undo somebody else's."""
-    found = (one for one in corrections.in_force(caller.state) if one.number == query.number)
-    if not (entry := next(found, None)):
+    if not (found := corrections.numbered(caller.state, [query.number])):
         raise MissingError("That correction is no longer in force.", "这条纠正记录已不再生效。")
-    if not _can_undo(caller, entry):
+    if not _can_undo(caller, entry := found[0]):
         raise NotPermittedError(
             "Only an administrator can undo somebody else's correction.",
             "只有管理员才能撤销他人的纠正。",
