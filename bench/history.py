@@ -15,12 +15,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from postsift.address import parse_ip
 from postsift.envelope import Envelope
 from postsift.state import State, parse_url
 from postsift.store import history, history_schema
+from postsift.store.database import Database
 from postsift.store.history import Search
 from postsift.store.sql import DAY_SECONDS, Sql, insert, transaction
 from postsift.store.statistics import Statistics
@@ -83,9 +83,9 @@ def verdict(rng: random.Random, when: float, place: float) -> Verdict:
     )
 
 
-def batches(rows: int) -> Iterator[list[Verdict]]:
-    rng = random.Random(1)
-    made = (verdict(rng, START + (END - START) * n / rows, n / rows) for n in range(rows))
+def batches(rows: int, end: float = END) -> Iterator[list[Verdict]]:
+    rng, period = random.Random(1), END - START
+    made = (verdict(rng, end - period + period * n / rows, n / rows) for n in range(rows))
     while batch := [*islice(made, BATCH_ROWS)]:
         yield batch
 
@@ -179,21 +179,25 @@ def _append_old(db: Sql, version: int, batch: list[Verdict]) -> None:
         insert(db, "batches", ["time", "verdicts"], [(batch[-1].time, json.dumps(records))])
     else:
         rows = [*map(history_schema._from_version_1, records)]
-        insert(db, "messages", [*rows[0]], [[*row.values()] for row in rows])
+        insert(db, "messages", history_schema._VERSION_2_COLUMNS, rows)
+
+
+def _at_version(version: int) -> Database:
+    return history.DATABASE._replace(migrations=history.DATABASE.migrations[:version])
+
+
+def fill_old(state: State, version: int, rows: int) -> None:
+    with _at_version(version).opened(state) as db:
+        for batch in batches(rows):
+            with transaction(db):
+                _append_old(db, version, batch)
 
 
 def time_migrations(state: State, rows: int) -> dict[str, str]:
     """Only SQLite ever had version 1. Its migration passes through version 2, so both are timed."""
-
-    def at(version: int) -> Any:
-        return history.DATABASE._replace(migrations=history.DATABASE.migrations[:version])
-
     first = 1 if isinstance(state, Path) else 2
-    with at(first).opened(state) as db:
-        for batch in batches(rows):
-            with transaction(db):
-                _append_old(db, first, batch)
-    took = [seconds(lambda to=to: at(to).connect(state, 60).close()) for to in (2, 3)]
+    fill_old(state, first, rows)
+    took = [seconds(lambda to=to: _at_version(to).connect(state, 60).close()) for to in (2, 3)]
     return {
         "migration from version 2": f"{took[1]:.1f} s",
         "migration from version 1": f"{sum(took):.1f} s" if first == 1 else "",

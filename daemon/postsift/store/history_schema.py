@@ -1,41 +1,17 @@
-"""Define each version of the history's schema, and the keys by which its rows are indexed.
+"""Define each version of the history's schema, and the migrations between them.
 
 All of this is a stored format. To change any of it, add a migration."""
 
 import json
 import re
-import zlib
-from collections.abc import Sequence
 from typing import Any
 
-from postsift.envelope import mailbox_keys
 from postsift.store import history_blocks
 from postsift.store.sql import Sql, insert
 from postsift.terminal import printable
 
-# Only version 2 uses the columns `sender_key`, `author_key` and `recipient_key`. Later rows leave
-# them NULL, since dropping a column would make SQLite rewrite the whole table.
-_SEVERAL_RECIPIENTS = -1  # as a `recipient_key`
-_ADDRESS_BITS = 31
-
 # The next hop's queue id, in the replies of Postfix, Exim, Dovecot and Sendmail.
 _RELAY_ID = re.compile(r"(?:queued as |id=)([\w+/-]+)| ([\w+/-]+)\S* (?:saved|message accepted)")
-
-
-def _address_key(address: str) -> int:
-    """A hash that ignores case and `+detail`. Its high bits depend on the domain alone."""
-    _, plain, domain = mailbox_keys(address)
-    return _hash(domain) << _ADDRESS_BITS | _hash(plain) >> 1
-
-
-def _hash(text: str) -> int:
-    return zlib.crc32(text.encode(errors="replace"))
-
-
-def _recipient_key(recipients: Sequence[str]) -> int | None:
-    if len(recipients) > 1:
-        return _SEVERAL_RECIPIENTS
-    return _address_key(recipients[0]) if recipients else None
 
 
 def relay_id(reply: str) -> str | None:
@@ -48,6 +24,8 @@ _VERSION_1 = (
     "CREATE INDEX by_time ON batches (time)",
 )
 
+# Only version 2 used the columns `sender_key`, `author_key` and `recipient_key`, and a migration
+# never stops there. They stay, since dropping a column would make SQLite rewrite the whole table.
 _MESSAGES = """CREATE TABLE messages (
     id TEXT NOT NULL,
     time DOUBLE PRECISION NOT NULL,
@@ -81,31 +59,29 @@ def _split_batches(db: Sql) -> None:
     while batches := db.execute(query).fetchall():
         # Deleting them as we go lets the new rows reuse their space.
         db.execute("DELETE FROM batches WHERE rowid <= ?", [batches[-1][0]])
-        rows = [_from_version_1(fields) for _, batch in batches for fields in json.loads(batch)]
-        if rows:
-            insert(db, "messages", [*rows[0]], [[*row.values()] for row in rows])
+        for _, batch in batches:
+            insert(db, "messages", _VERSION_2_COLUMNS, [*map(_from_version_1, json.loads(batch))])
 
 
 _VERSION_1_FIELDS = """time id frontend queue_id client sender recipients outcome reply reason
     detail author action score tag_at reject_at model points credit evidence""".split()
 _VERSION_1_PARTS = "TEXT", "FRAME", "LAYOUT", "BASELINE", "SITE"
+_VERSION_2_COLUMNS = [*_VERSION_1_FIELDS[:-3], "findings", "evidence", "relay_id"]
+_RECIPIENTS, _REPLY = map(_VERSION_1_FIELDS.index, ("recipients", "reply"))
+
+_as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-def _from_version_1(fields: list[Any]) -> dict[str, Any]:
-    row = dict(zip(_VERSION_1_FIELDS, fields, strict=False))
-    findings = [*zip(_VERSION_1_PARTS, row.pop("points"), strict=False)]
-    if credit := row.pop("credit"):
+def _from_version_1(fields: list[Any]) -> list[Any]:
+    """The values of `_VERSION_2_COLUMNS`."""
+    *same, points, credit, evidence = fields[: len(_VERSION_1_FIELDS)]
+    row = [printable(value) if type(value) is str else value for value in same]
+    row[_RECIPIENTS] = "\n".join(map(printable, same[_RECIPIENTS]))
+    findings = [*zip(_VERSION_1_PARTS, points, strict=False)]
+    if credit:
         findings.append(("REPLY", round(credit * 100)))
-    sender, author, recipients = row["sender"], row["author"], row["recipients"]
-    return {name: printable(v) if isinstance(v, str) else v for name, v in row.items()} | {
-        "recipients": "\n".join(map(printable, recipients)),
-        "findings": json.dumps(findings, separators=(",", ":")),
-        "evidence": json.dumps(row["evidence"]) if row["evidence"] else None,
-        "sender_key": _address_key(sender) if sender else None,
-        "author_key": _address_key(author) if author else None,
-        "recipient_key": _recipient_key(recipients),
-        "relay_id": relay_id(row["reply"]),
-    }
+    evidence_text = json.dumps(evidence) if evidence else None
+    return [*row, _as_json(findings), evidence_text, relay_id(same[_REPLY])]
 
 
 def _split_any_batches(db: Sql) -> None:
