@@ -70,6 +70,17 @@ def test_digests_are_sent_in_spite_of_faults_and_their_links_work(start, sink, m
     assert "/my/" not in console.daemon.log()
 
 
+def test_the_mail_is_counted_before_anybody_visits(start, monkeypatch):
+    console, counted = start(), []
+    totals = console.site.statistics.totals
+    with monkeypatch.context() as patch:
+        patch.setattr(console.site.statistics, "totals", lambda *day: counted.append(totals(*day)))
+        with console.serving():
+            wait_for(lambda: len(counted) >= 2)  # The mail may have come before midnight.
+    monkeypatch.setattr("postsift.store.statistics._read", lambda *_: pytest.fail("read again"))
+    assert console.api("admin")("GET", "/overview?hours=720")["total"] == 10
+
+
 def test_under_the_daemon(console, tmp_path, sink):
     token, toml = console.api("admin").token, settings(console.state, sink.address)
     with as_command(tmp_path, "--workers", "1", toml=toml) as daemon:

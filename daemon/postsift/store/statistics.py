@@ -2,12 +2,13 @@
 
 import json
 import math
+import re
 import sys
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,8 @@ MAX_STEPS = 100_000
 MAX_CACHE_BYTES = 128 * 1024 * 1024
 _NAME_BYTES = 100  # about what an entry of a Counter takes
 _BLOCKS_AT_ONCE = 256
+_FOLDED_NAMES = 32_768
+_SOME_POINTS = re.compile(r'",-?[1-9][0-9]*')  # after a finding's name, in the column `findings`
 
 # A period is put together from spans of these lengths, which start at multiples of their length.
 _SLOT_SECONDS, _HOUR_SECONDS = 300, 3600
@@ -173,34 +176,43 @@ def _read(db: Sql, span: _Span) -> _Tally:
         "scores": Counter(np.floor(scores).astype(int).tolist()),
         "senders": _domains(row[3] for row in rows),
         "spam_senders": _domains(row[3] for row in spam),
-        "recipients": _count_as(lambda address: mailbox_keys(address)[1], recipients),
+        "recipients": _count_as(_mailbox, recipients),
         "reasons": _test_names([row[4] for row in spam], [row[6] for row in spam]),
     }
     return _Tally({kind: np.array(found) for kind, found in times.items()}, counters)
 
 
 def _count_as(fold: Callable[[str], str], names: Iterable[str]) -> Counter[str]:
-    """Count the folded names, but fold each only once. All spans share one copy of a name."""
-    counts: dict[str, int] = {}
-    for name, count in Counter(names).items():
-        folded = sys.intern(fold(name))
-        counts[folded] = counts.get(folded, 0) + count
+    counts = Counter(map(fold, names))
     counts.pop("", None)
-    return Counter(counts)
+    return counts
+
+
+# The same names recur in every span. These fold each only once, and all spans share the result.
+@lru_cache(maxsize=_FOLDED_NAMES)
+def _domain(name: str) -> str:
+    return sys.intern(fold_domain(name))
+
+
+@lru_cache(maxsize=_FOLDED_NAMES)
+def _mailbox(address: str) -> str:
+    return sys.intern(mailbox_keys(address)[1])
 
 
 def _domains(addresses: Iterable[str]) -> Counter[str]:
-    return _count_as(fold_domain, [one.rpartition("@")[2] for one in addresses if "@" in one])
+    return _count_as(_domain, [one.rpartition("@")[2] for one in addresses if "@" in one])
 
 
 def _test_names(reasons: list[str], findings: list[str]) -> Counter[str]:
     """Count the names that `Verdict.tests` gives. Making the verdicts would take far longer."""
-    firsts = {reason: Reason(reason).test_name for reason in set(reasons)}
-    names = [
-        {firsts[reason], *[f[0] for f in found if f[1] and f[0] not in SCORE_PARTS]}
-        for reason, found in zip(reasons, json.loads(f"[{','.join(findings)}]"), strict=True)
-    ]
-    return Counter(chain.from_iterable(names))
+    # It matters only whether a finding has points. With all of them set to 1, few rows differ.
+    alike = _SOME_POINTS.sub('",1', "\n".join(findings)).splitlines()
+    names = Counter[str]()
+    for (reason, text), count in Counter(zip(reasons, alike, strict=True)).items():
+        found = [f[0] for f in json.loads(text) if f[1] and f[0] not in SCORE_PARTS]
+        for name in {Reason(reason).test_name, *found}:
+            names[name] += count
+    return names
 
 
 def _sum(tallies: Sequence[_Tally]) -> _Tally:
