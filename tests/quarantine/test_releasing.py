@@ -126,6 +126,20 @@ def test_listing_by_recipient_and_by_text(site, shipped):
     assert "\x1b" not in site.run("quarantine", "list")[1]
 
 
+def test_a_long_list_has_a_line_for_each_message(site, monkeypatch):
+    monkeypatch.setattr("postsift.cli.commands.quarantine.MAX_TABLE_ROWS", 1)
+    site.start()
+    first = hold(site)
+    assert "\t" not in site.run("quarantine", "list")[1]
+    second = hold(site, recipients=[BOB])
+    rows = [line.split("\t") for line in site.run("quarantine", "list")[1].splitlines()]
+    assert [(row[0], row[4]) for row in rows] == [
+        ("Id", "Held for"),
+        (first, f"{ANN}, {BOB}"),
+        (second, BOB),
+    ]
+
+
 def test_learn_and_explain_take_the_id_of_kept_mail(site, shipped):
     rule = "[[policy.rules]]\nname = 'HOLD'\nsubject = 'Hold'\npoints = 30"
     site.start(policy="tag_at = -20\n" + rule, model=shipped)

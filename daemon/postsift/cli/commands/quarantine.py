@@ -23,6 +23,7 @@ from postsift.terminal import printable
 
 MAX_SUBJECT_CHARACTERS = 50
 PAGE_ROWS = 1000
+MAX_TABLE_ROWS = 1000  # Laying a table out takes half a second for so many.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -80,9 +81,18 @@ def _list(args: argparse.Namespace, settings: Config) -> int:
     elif not messages:
         print("no mail is held" if search == kept.HeldSearch() else "no such mail is held")
     else:
-        headings = "Id", "Time", ">Score", "From", "Held for", "Subject"
-        display.console().print(display.table("", headings, map(_row, messages)))
+        _print_rows([*map(_row, messages)])
     return 0
+
+
+def _print_rows(rows: list[list[str]]) -> None:
+    """A long list gets one line for each message, with tabs between the fields."""
+    headings = ["Id", "Time", ">Score", "From", "Held for", "Subject"]
+    if len(rows) <= MAX_TABLE_ROWS:
+        display.console().print(display.table("", headings, rows))
+        return
+    for row in [heading.lstrip(">") for heading in headings], *rows:
+        print("\t".join(row).replace("\n", ", "))
 
 
 def _row(message: kept.KeptMessage) -> list[str]:
