@@ -1,4 +1,4 @@
-"""Spread work on many items over all CPUs."""
+"""Spread work on many items over the CPUs."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -11,6 +11,7 @@ from filterlib.training.progress import Track
 BATCH_ITEMS = 200
 # Fewer items are done sooner than further processes start.
 PARALLEL_FROM_ITEMS = 5_000
+MAX_PROCESSES = 8  # Each takes memory of its own.
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -26,10 +27,9 @@ def in_batches(
     """Give the items to `work` a batch at a time, and join the results in order."""
     batches = [items[at : at + BATCH_ITEMS] for at in range(0, len(items), BATCH_ITEMS)]
     is_parallel = len(items) >= PARALLEL_FROM_ITEMS and not in_this_process
-    results = joblib.Parallel(-1 if is_parallel else 1, return_as="generator")(
-        map(joblib.delayed(work), batches)
-    )
+    processes = min(joblib.cpu_count(), MAX_PROCESSES) if is_parallel else 1
+    results = joblib.Parallel(processes, return_as="generator")(map(joblib.delayed(work), batches))
     joined = [one for batch in track(results, len(batches), description) for one in batch]
-    if is_parallel:  # joblib would keep its idle processes, and their memory, for five minutes.
+    if processes > 1:  # joblib would keep its idle processes, and their memory, for five minutes.
         get_reusable_executor(reuse=True).shutdown()
     return joined

@@ -78,7 +78,7 @@ def tabulate(
         row_columns, row_counts = vocabulary.count(features.select(window))
         columns += row_columns.astype(np.int32).tobytes()
         counts += np.minimum(row_counts, 65_535).astype(count_type).tobytes()
-        structure += features.structure.astype(np.float64).tobytes()
+        structure += np.array(features.structure, np.float64).tobytes()
         lengths.append(len(row_columns))
         sources.append(source)
         shares.append(share)
