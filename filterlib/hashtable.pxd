@@ -21,3 +21,6 @@ cdef class HashTable:
         key=uint64_t, homes=uint64_t, fetched=uint64_t, count=size_t, at=size_t, place=size_t,
     )
     cpdef look_up(self, ConstKeys wanted)
+
+    @cython.locals(weights=Singles, total=double, at=Py_ssize_t)
+    cpdef double dot(self, ConstKeys wanted, const double[::1] values) except? -1

@@ -68,3 +68,10 @@ class HashTable:
             found[2 * at] = weights[2 * place + 2] * is_known
             found[2 * at + 1] = weights[2 * place + 3] * is_known
         return result
+
+    def dot(self, wanted: Any, values: Any) -> float:
+        """The sum of each value times the first weight of its key."""
+        weights, total = self.look_up(wanted), 0.0
+        for at in range(len(values)):
+            total += values[at] * weights[2 * at]
+        return total

@@ -146,7 +146,7 @@ class Model:
     def _assess_view(self, view: Message, users: Sequence[str]) -> Assessment:
         reading, adjustment = self.weigh(view), _NO_ADJUSTMENT
         if self.site:
-            vector = _vector(reading)
+            vector = Vector.of(reading.terms, view.sender)
             adjustment = self.site.adjust(vector, reading.score, users, self.learning_unit)
         return Assessment((*reading.points, adjustment.points), reading, adjustment)
 
@@ -220,17 +220,9 @@ class Model:
 
     def learning_vector(self, reading: Reading) -> Vector:
         """What a correction is learned from. Its keys are in order."""
-        vector = _vector(reading)
+        vector = Vector.of(reading.terms, reading.view.sender)
         order = vector.keys.argsort()
         return vector._replace(keys=vector.keys[order], values=vector.values[order])
-
-
-def _vector(reading: Reading) -> Vector:
-    """Corrections are matched by the opening, whichever window gave the score."""
-    terms = reading.terms
-    keys = np.frombuffer(terms.keys, np.uint64, terms.opening_end)
-    idf = np.frombuffer(terms.weights, np.float32, 2 * terms.opening_end)[::2].astype(np.float64)
-    return Vector.of(keys, idf, terms.frame_end, reading.view.sender)
 
 
 def _features(terms: Sequence[Term], weights: Floats) -> list[Feature]:

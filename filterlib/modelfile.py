@@ -16,8 +16,9 @@ import numpy as np
 from filterlib.errors import ModelError
 from filterlib.features import RECIPES, recipe_named, structure
 from filterlib.features.domains import NO_DOMAINS, Domains
-from filterlib.features.recipe import Floats, Keys, Recipe
-from filterlib.learning.site import Layer, Site, rarity
+from filterlib.features.recipe import Floats, Keys, Recipe, Weights
+from filterlib.learning.rarity import rarities
+from filterlib.learning.site import Layer, Site
 from filterlib.model import Model
 from filterlib.vocabulary import Vocabulary
 
@@ -119,7 +120,7 @@ def _parse(data: bytes, path: Path) -> Model:
         if header["format"] >= 2:
             site = _site(array)
         elif "site_weights.npy" in archive.namelist():
-            site = _site_of_format_1(array, keys, weights["idf"].astype(float))
+            site = _site_of_format_1(array, keys, weights["idf"])
     if not math.isfinite(header["intercept"]):
         raise ValueError("its intercept is not a number")
     blocks, handicap = int(header.get("window_blocks", 0)), header.get("window_handicap", 0.0)
@@ -162,11 +163,11 @@ def _slices(lengths: tuple[int, ...]) -> list[slice]:
     return [slice(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
 
 
-def _site_of_format_1(array: Callable[[str], Any], keys: Keys, idf: Floats) -> Site:
+def _site_of_format_1(array: Callable[[str], Any], keys: Keys, idf: Weights) -> Site:
     """Format 1 has one layer: a weight for each of the model's terms, times the term's rarity."""
     senders = array("site_senders").astype(np.uint64, casting="equiv").tolist()
     sender_weights = _floats(array("site_sender_weights"), len(senders)).tolist()
-    weights = (_floats(array("site_weights"), len(keys)) / rarity(idf)).astype(np.float32)
+    weights = (_floats(array("site_weights"), len(keys)) / rarities(idf.data)).astype(np.float32)
     learned = weights != 0
     by_sender = dict(zip(senders, sender_weights, strict=True))
     return Site(shared=Layer(keys[learned], weights[learned], by_sender))

@@ -15,6 +15,7 @@ import numpy as np
 
 from filterlib.features.recipe import Keys
 from filterlib.learning import site
+from filterlib.learning.rarity import rarities
 from filterlib.learning.site import NO_LAYER, Layer, Site, Vector
 from filterlib.model import TAG_SCORE, Feature, Model
 from filterlib.reading.message import Message
@@ -195,10 +196,10 @@ def strongest(model: Model, messages: Iterable[Message], each_side: int) -> list
         return []
     layers = [model.site.shared, model.site.reported, *model.site.personal.values()]
     keys = np.concatenate([layer.keys for layer in layers])
-    idf = np.zeros(len(keys))
+    idf = np.zeros(len(keys), np.float32)
     columns, known = model.vocabulary.find(keys)
     idf[known] = model.idf.take(columns)
-    weights = np.concatenate([layer.weights for layer in layers]) * site.rarity(idf)
+    weights = np.concatenate([layer.weights for layer in layers]) * rarities(idf.data)
     wanted: dict[int, float] = {}
     for sign in 1, -1:
         side: dict[int, float] = {}

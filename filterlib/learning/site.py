@@ -7,7 +7,6 @@ a correction affects mail with the same wording, and little else.
 The weights are kept in layers, by whose mail they apply to. A layer's dot product with a message
 is called its pull. Pulls and their limits are in learning units; see `Model.learning_unit`."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -17,15 +16,12 @@ from numpy.typing import NDArray
 from filterlib.features import evidence
 from filterlib.features.recipe import Floats, Keys, key_of
 from filterlib.hashtable import hash_table
+from filterlib.learning.rarity import normalise, rarities
 from filterlib.reading.headers import Mailbox
+from filterlib.weighing import Terms
 
 # The squared lengths of the three vectors.
 TEXT_SHARE, FRAME_SHARE, SENDER_SHARE = 3 / 7, 2 / 7, 2 / 7
-# A term that the model never saw counts as much as a rare one that it did see.
-UNKNOWN_RARITY = 6.0
-# This is added to the squared length before normalising, so that a message of a few common words
-# gets a short vector.
-LENGTH_PRIOR = 50.0
 
 # The first point of a pull is ignored, because unrelated messages share some terms.
 NOISE_POINTS = 1.0
@@ -40,11 +36,6 @@ CEILING_SCORE = 9.0
 
 
 _NO_KEYS, _NO_WEIGHTS = np.empty(0, np.uint64), np.empty(0, np.float32)
-
-
-def rarity(idf: Floats) -> Floats:
-    """An idf of zero marks a term that the model never saw."""
-    return np.where(idf > 0, idf * idf * idf, UNKNOWN_RARITY)
 
 
 def capped_sender(weight: float) -> float:
@@ -65,11 +56,13 @@ class Vector(NamedTuple):
     origin: int | None  # The key of that address's organisation.
 
     @classmethod
-    def of(cls, keys: Keys, idf: Floats, frame_end: int, sender: Mailbox) -> "Vector":
-        """`idf` is the model's for each key. The frame's keys come first, up to `frame_end`."""
-        values = rarity(idf)
-        for part, share in (values[frame_end:], TEXT_SHARE), (values[:frame_end], FRAME_SHARE):
-            part *= math.sqrt(share / (part.dot(part) + LENGTH_PRIOR))
+    def of(cls, terms: Terms, sender: Mailbox) -> "Vector":
+        """Corrections are matched by the opening, whichever window gave the score."""
+        frame_end, end = terms.frame_end, terms.opening_end
+        weights = rarities(memoryview(terms.weights)[: 2 * end : 2])
+        normalise(weights, 0, frame_end, FRAME_SHARE)
+        normalise(weights, frame_end, end, TEXT_SHARE)
+        keys, values = np.frombuffer(terms.keys, np.uint64, end), np.frombuffer(weights)
         if not sender.domain:
             return cls(keys, values, None, None)
         address = key_of(f"From: {sender.address}")
@@ -97,7 +90,7 @@ class Layer:
         return np.frombuffer(self._table.look_up(keys.data), np.float32)[::2]
 
     def term_pull(self, vector: Vector) -> float:
-        return float(vector.values.dot(self.weights_of(vector.keys))) if len(self.keys) else 0.0
+        return self._table.dot(vector.keys.data, vector.values.data) if len(self.keys) else 0.0
 
     def plus(self, other: "Layer") -> "Layer":
         if not (len(self.keys) or self.senders):
@@ -160,6 +153,8 @@ class Site(NamedTuple):
             return Adjustment(_points(pull, score, unit), layers)
 
         common = with_layer(NO_LAYER)
+        if not users:
+            return common
         own = [self.personal.get(user_key(user)) for user in set(users)]
         each = [with_layer(layer) for layer in own if layer]
         if not each or len(each) < len(own):
