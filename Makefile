@@ -54,6 +54,7 @@ chaos: .venv/.test
 fuzz: .venv/.test .venv/.fuzz
 	for target in message smtp milter spamd; do \
 	    PYTHONPATH=tests $(BIN)/python -m fuzz $$target || exit; \
+	    PYTHONPATH=tests $(BIN)/python -m fuzz $$target 60 --compiled || exit; \
 	done
 	$(BIN)/python -m fuzz.slow
 

@@ -1,7 +1,9 @@
-"""Run one target under atheris: python -m fuzz TARGET [SECONDS]."""
+"""Run one target under atheris: python -m fuzz TARGET [SECONDS] [--compiled]."""
 
 import argparse
 import importlib
+import sys
+from importlib import machinery
 from pathlib import Path
 
 import atheris
@@ -11,11 +13,24 @@ from fuzz import TARGETS
 ROOT = Path(__file__).parents[1]
 
 
+def prefer_sources() -> None:
+    """Import a module's `.py` file even if it has been compiled: atheris sees only into Python."""
+    loaders = (
+        (machinery.SourceFileLoader, machinery.SOURCE_SUFFIXES),
+        (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+    )
+    sys.path_hooks.insert(0, machinery.FileFinder.path_hook(*loaders))
+    sys.path_importer_cache.clear()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
     parser.add_argument("target", choices=TARGETS)
     parser.add_argument("seconds", type=int, nargs="?", default=600)
+    parser.add_argument("--compiled", action="store_true", help="run the compiled modules")
     args = parser.parse_args()
+    if not args.compiled:
+        prefer_sources()
     with atheris.instrument_imports(include=["filterlib", "postsift", "aiosmtpd"]):
         module = importlib.import_module(f"fuzz.{args.target}")
 
