@@ -1,13 +1,10 @@
 """Train a model, and calibrate it on held-out folds."""
 
-import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import LinearSVC
 
 from filterlib.corpus import LabelledFile
 from filterlib.errors import CorpusError
@@ -15,7 +12,7 @@ from filterlib.features import recipe_named
 from filterlib.features.domains import NO_DOMAINS, Domains
 from filterlib.features.recipe import Floats, Indices
 from filterlib.model import Model
-from filterlib.training import folds
+from filterlib.training import folds, svm
 from filterlib.training.balance import document_weights
 from filterlib.training.calibration import FLAGGED_AT_TAG, calibrate, learning_unit
 from filterlib.training.dataset import Dataset, Flags, tabulate
@@ -61,7 +58,7 @@ def train(
     is_current = np.array([entry.set not in dated for _, entry in documents])
     margins = np.zeros(len(documents))
     # The last round holds nothing out, and gives the model. Rounds run in turn, since each
-    # keeps two copies of the matrix in memory.
+    # takes much memory.
     for fold in track(range(folds.FOLDS + 1), folds.FOLDS + 1, "Training"):
         model = fit(data, np.flatnonzero(fold_of[data.sources] != fold), weights, settings)
         for at in np.flatnonzero((fold_of == fold) & is_current):
@@ -87,11 +84,15 @@ def fit(data: Dataset, rows: Indices, weights: Floats, settings: Settings) -> Mo
     weights = weights[data.sources[rows]] * data.shares[rows]
     weights *= np.count_nonzero(rows < len(data.documents)) / weights.sum()
     vectorizer = Vectorizer.fit(data, rows, weights, settings)
-    svm = LinearSVC(C=settings.cost, loss=settings.loss, dual=True, tol=0.05, random_state=0)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # Calibration measures the result.
-        svm.fit(vectorizer.transform(data, rows), data.spam[rows], weights)
-    terms, structure = np.split(np.ascontiguousarray(svm.coef_[0]), [len(vectorizer.columns)])
+    sizes = np.diff(data.counts.indptr)[rows] + data.structure.shape[1]
+    fitted = svm.fit(
+        lambda some: vectorizer.transform(data, rows[some]),
+        sizes,
+        data.spam[rows],
+        weights,
+        settings,
+    )
+    terms, structure = np.split(np.ascontiguousarray(fitted.coef_[0]), [len(vectorizer.columns)])
     return Model(
         features=data.recipe,
         vocabulary=vectorizer.vocabulary,
@@ -99,7 +100,7 @@ def fit(data: Dataset, rows: Indices, weights: Floats, settings: Settings) -> Mo
         coefficients=terms,
         structure_mean=vectorizer.structure_mean,
         structure_coefficients=structure * vectorizer.structure_scale,
-        intercept=float(svm.intercept_[0]),
+        intercept=float(fitted.intercept_[0]),
         window_blocks=settings.window_blocks,
         window_handicap=settings.window_handicap,
     )

@@ -1,0 +1,67 @@
+"""Fit scikit-learn's linear SVM to more rows than it could hold in memory at once.
+
+Only the support vectors, the rows with a margin under 1, bear on the result. So the SVM is fitted
+to a working set of rows, which is then chosen again by their margins, until no row outside it is a
+support vector. This is known as chunking, and gives the same SVM as fitting all the rows would."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import LinearSVC
+
+from filterlib.features.recipe import Floats, Indices
+from filterlib.training.dataset import Flags
+from filterlib.training.settings import Settings
+
+TOLERANCE = 0.05  # Of margins.
+# `LinearSVC` takes 28 bytes for each entry of its matrix. Up to this many are fitted in one go.
+MAX_ENTRIES_AT_ONCE = 10_000_000
+# The working set has this share of all entries, or this many times those of its support vectors.
+WORKING_SHARE, MIN_GROWTH = 0.3, 1.2
+MAX_ROUNDS = 10
+BATCH_ROWS = 2000
+
+# Makes the matrix of these rows.
+Vectors = Callable[[Indices], Any]
+
+
+def fit(vectors: Vectors, sizes: Indices, spam: Flags, weights: Floats, settings: Settings) -> Any:
+    """Return a `LinearSVC`. `sizes` is about how many entries each row has."""
+    svm = LinearSVC(C=settings.cost, loss=settings.loss, dual=True, tol=TOLERANCE, random_state=0)
+    working = np.ones(len(spam), bool) if sizes.sum() <= MAX_ENTRIES_AT_ONCE else _sample(spam)
+    for _ in range(MAX_ROUNDS):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # Calibration measures the result.
+            svm.fit(vectors(np.flatnonzero(working)), spam[working], weights[working])
+        if working.all():
+            break
+        margins = _scores(svm, vectors, len(spam)) * np.where(spam, 1, -1)
+        if margins[~working].min() >= 1 - TOLERANCE / 2:
+            break
+        working = _next_working_set(working, margins, sizes)
+    return svm
+
+
+def _sample(spam: Flags) -> Flags:
+    chosen = np.zeros(len(spam), bool)
+    for label in spam, ~spam:
+        chosen[np.flatnonzero(label)[::4]] = True
+    return chosen
+
+
+def _scores(svm: Any, vectors: Vectors, count: int) -> Floats:
+    batches = np.array_split(np.arange(count), count // BATCH_ROWS + 1)
+    return np.concatenate([svm.decision_function(vectors(batch)) for batch in batches])
+
+
+def _next_working_set(working: Flags, margins: Floats, sizes: Indices) -> Flags:
+    """The present support vectors, and as many of the rows with the least margins as fit."""
+    is_support = working & (margins < 1)
+    room = max(WORKING_SHARE * sizes.sum(), MIN_GROWTH * sizes[is_support].sum())
+    order = np.argsort(np.where(is_support, -np.inf, margins), kind="stable")
+    chosen = np.zeros(len(working), bool)
+    chosen[order[sizes[order].cumsum() <= room]] = True
+    return chosen

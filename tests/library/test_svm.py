@@ -1,0 +1,30 @@
+"""Fitting a working set of rows gives the SVM of all the rows."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from filterlib.training import svm
+from filterlib.training.settings import SETTINGS
+
+
+@pytest.mark.parametrize(("noise", "spam_from"), [(0.02, 0), (0.5, 0), (0.02, 2)])
+def test_chunking_gives_the_same_scores(noise, spam_from, monkeypatch):
+    chance = np.random.default_rng(0)
+    matrix = sparse.csr_array(chance.normal(size=(3000, 30)) * (chance.random((3000, 30)) < 0.3))
+    spam = matrix @ chance.normal(size=30) / 3 + chance.normal(0, noise, 3000) > spam_from
+    matrix, asked = matrix / 3, []
+
+    def vectors(rows):
+        asked.append(len(rows))
+        return matrix[rows]
+
+    problem = np.diff(matrix.indptr), spam, chance.uniform(0.1, 2, 3000), SETTINGS["default"]
+    whole = svm.fit(vectors, *problem).decision_function(matrix)
+    assert asked == [3000]
+
+    asked.clear()
+    monkeypatch.setattr(svm, "MAX_ENTRIES_AT_ONCE", 1000)
+    monkeypatch.setattr(svm, "BATCH_ROWS", 100)
+    assert svm.fit(vectors, *problem).decision_function(matrix) == pytest.approx(whole, abs=0.1)
+    assert max(asked) < 3000
