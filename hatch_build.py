@@ -17,7 +17,9 @@ PACKAGES = {"filterlib": ".", "postsift": "daemon"}
 SUPPORT = "filterlib._cython_support"
 DIRECTIVES = {"language_level": 3, "annotation_typing": False, "cpow": True, "auto_pickle": False}
 # Fused multiply-add would round sums otherwise than Python does.
-C_FLAGS = ["-O3", "-g0", "-fno-plt", "-ffp-contract=off"]
+C_FLAGS = ["-g0", "-ffp-contract=off"]
+# The environment's CFLAGS may name another level. Tests of the build do, to save time.
+C_FLAGS += [] if "-O" in os.environ.get("CFLAGS", "") else ["-O2"]
 
 
 def compile_modules(root: Path, folder: Path) -> Path:
