@@ -8,6 +8,14 @@ ctypedef uint64_t[::1] Keys
 cdef Py_ssize_t OPENING_CHARS, SEGMENTED_CHARS
 
 @cython.final
+cdef class _Origins:
+    cdef readonly tuple basis
+    cdef readonly str link_words
+    cdef readonly list phrases
+
+cdef tuple _basis(message)
+
+@cython.final
 cdef class _Fields:
     cdef Tokens prose, short
     cdef str opening, prose_text, short_text

@@ -67,13 +67,15 @@ class DefaultRecipe(Recipe):
     counts_repeats = False
     length_priors = 10.0, 30.0
     frame_length = 0.7
+    # The views of a message mostly have the same sender and links, which are then judged once.
+    last_origins: "_Origins | None" = None
 
     @functools.cached_property
     def judge(self) -> standing.Judge:
         return standing.Judge(self.domains)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "judge"}
+        return {k: value for k, value in vars(self).items() if k not in ("judge", "last_origins")}
 
     def extract(self, message: Message) -> Features:
         return _Fields(self, message).features()
@@ -85,11 +87,29 @@ class DefaultRecipe(Recipe):
         return {key: term for key, term in reversed([*described]) if key}
 
 
+class _Origins:
+    """What a message's sender and links say."""
+
+    def __init__(self, recipe: DefaultRecipe, message: Message) -> None:
+        self.basis = _basis(message)
+        links = evidence.web_links(message)
+        self.link_words = evidence.link_words(message, links)
+        self.phrases = [*evidence.of_sender(message), *evidence.of_links(message, links)]
+        if recipe.version >= 2:
+            self.phrases += recipe.judge.of_message(message, links)
+
+
+def _basis(message: Message) -> tuple[object, ...]:
+    return message.sender, message.reply_to, message.links[: evidence.LINKS_JUDGED]
+
+
 class _Fields:
     """A message's fields as tokens. `features` and `terms` list them in the same order."""
 
     def __init__(self, recipe: DefaultRecipe, message: Message) -> None:
-        links = evidence.web_links(message)
+        origins = recipe.last_origins
+        if origins is None or origins.basis != _basis(message):
+            origins = recipe.last_origins = _Origins(recipe, message)
         subject, text, rest = message.subject, message.text, ""
         self.has_windows = recipe.version >= 2
         if self.has_windows:
@@ -105,7 +125,7 @@ class _Fields:
 
         name = _without_addresses(message.sender.name[:100])
         files = " ".join([attachment.name for attachment in evidence.files(message)])[:300]
-        self.short_text = f"{name}\n{files}\n{evidence.link_words(message, links)}"
+        self.short_text = f"{name}\n{files}\n{origins.link_words}"
         self.short = tokens = Tokens(self.short_text, 0)
         name_end = tokens.first_at(len(name) + 1)
         files_end = tokens.first_at(len(name) + len(files) + 2)
@@ -117,8 +137,7 @@ class _Fields:
         )
 
         self.phrases = [
-            *evidence.of_sender(message),
-            *evidence.of_links(message, links),
+            *origins.phrases,
             *evidence.of_attachments(message),
             *evidence.of_layout(message),
             *evidence.of_handles(
@@ -127,8 +146,6 @@ class _Fields:
             *disguise.signs(self.short_text, tokens.kinds),
             *disguise.signs(self.prose_text[:opening_chars], prose.kinds[:opening_chars]),
         ]
-        if self.has_windows:
-            self.phrases += recipe.judge.of_message(message, links)
         # A Chinese word of one or two characters is among the tokens or their pairs already.
         han = prose.first_han(opening_chars, SEGMENTED_CHARS)
         self.long_words = [w for w in rjieba.cut(han, hmm=False) if len(w) > 2] if han[2:] else []

@@ -2,7 +2,7 @@
 cimport cython
 
 cdef frozenset _OPEN_SUFFIXES, _SHORTENERS, _NOTABLE_TAGS
-cdef Py_ssize_t LINKS_JUDGED, LINKS_READ, LINK_CHARS, TARGET_CHARS
+cdef Py_ssize_t LINKS_READ, LINK_CHARS, TARGET_CHARS
 
 @cython.final
 cdef class WebLink:
