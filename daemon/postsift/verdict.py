@@ -152,4 +152,4 @@ class Verdict(NamedTuple):
 
 def new_reference() -> str:
     """16 hex digits: the time, so that references sort, then 32 random bits."""
-    return f"{int(time.time()):08X}{random.getrandbits(32):08X}"
+    return f"{int(time.time()) << 32 | random.getrandbits(32):016X}"

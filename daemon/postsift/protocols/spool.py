@@ -1,6 +1,5 @@
 """Hold one message in flight: in memory while there is room, else in an unnamed temporary file."""
 
-import contextlib
 import io
 import tempfile
 from collections.abc import Iterator
@@ -64,7 +63,8 @@ class Spool:
             if self.size > MAX_SMALL_BYTES:
                 self._make_room(self.size - self._taken)
             self._store.write(data)
-            self._store.flush()
+            if self._taken > self._taken_in_memory:  # it is in a file
+                self._store.flush()
         except OSError as error:
             self.failure = str(error)
             self.close()
@@ -117,8 +117,10 @@ class Spool:
 
     def close(self) -> None:
         self._start = b""
-        with contextlib.suppress(OSError):  # on a full disk, closing tries the write again
+        try:  # noqa: SIM105 (`suppress` is slow for something that every message does)
             self._store.close()
+        except OSError:  # on a full disk, closing tries the write again
+            pass
         if self._taken:
             self._budget.release(self._taken)
             self._taken = 0

@@ -5,7 +5,7 @@ killed worker cannot leave one held."""
 
 import mmap
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -23,11 +23,35 @@ class SharedTable:
         return row * self.columns + self.column
 
     def total(self, row: int) -> float:
-        return sum(self.cells[row * self.columns : (row + 1) * self.columns])
+        total = 0.0
+        for index in range(row * self.columns, (row + 1) * self.columns):
+            total += self.cells[index]
+        return total
 
     def clear(self, column: int, rows: slice) -> None:
         """Zero these rows in the column of a dead worker."""
         np.asarray(self.cells).reshape(-1, self.columns)[rows, column] = 0
+
+
+class Series:
+    """This process's share of one metric. A histogram's rows are its sum, then its buckets."""
+
+    def __init__(self, table: SharedTable, row: int, bounds: Sequence[float]) -> None:
+        self._table = table
+        self._index = table.index(row)
+        self._bounds = tuple(map(float, bounds))
+
+    def add(self, amount: float = 1) -> None:
+        self._table.cells[self._index] += amount
+
+    def observe(self, value: float) -> None:
+        self.add(value)
+        row = 1
+        for bound in self._bounds:
+            if not bound < value:
+                break
+            row += 1
+        self._table.cells[self._index + row * self._table.columns] += 1
 
 
 class UsageCounters(SharedTable):
@@ -44,7 +68,8 @@ class UsageCounters(SharedTable):
         return code % _SKETCH_ROWS, _SKETCH_ROWS + (code >> 32) % _SKETCH_ROWS
 
     def used(self, key: Hashable) -> float:
-        return min(map(self.total, self._rows(key)))
+        first, second = self._rows(key)
+        return min(self.total(first), self.total(second))
 
     def take(self, key: Hashable, amount: int, limit: int) -> bool:
         """Add `amount` to the count if it stays within `limit`, and return whether it did.
@@ -63,10 +88,10 @@ class UsageCounters(SharedTable):
         self._count(key, -amount)
 
     def _count(self, key: Hashable, amount: int) -> tuple[int, int]:
-        first, second = rows = self._rows(key)
-        self.cells[first * self.columns + self.column] += amount
-        self.cells[second * self.columns + self.column] += amount
-        return rows
+        first, second = self._rows(key)
+        self.cells[self.index(first)] += amount
+        self.cells[self.index(second)] += amount
+        return first, second
 
 
 class HourlyCounters(SharedTable):

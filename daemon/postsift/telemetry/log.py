@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 import time
 from functools import lru_cache
 from select import PIPE_BUF
@@ -14,8 +13,6 @@ from postsift.verdict import Verdict
 
 MAX_VALUE_CHARACTERS = 2000
 
-_is_bare = re.compile(r"[!#-<>-\[\]-~]+").fullmatch
-
 
 @lru_cache(maxsize=1)
 def _timestamp(second: int) -> str:
@@ -26,11 +23,19 @@ def _quoted(text: str) -> str:
     return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
 
 
+def _needs_quotes(text: str) -> bool:
+    for character in text:
+        if not "!" <= character <= "~" or character in '"=\\':
+            return True
+    return not text
+
+
 def _as_text(fields: dict[str, object]) -> str:
-    texts = [*map(str, fields.values())]
-    if not _is_bare("".join(texts)):  # usually no value needs quoting, so test them together
-        texts = [text if _is_bare(text) else _quoted(text) for text in texts]
-    return " ".join(map("=".join, zip(fields, texts, strict=True)))
+    parts: list[str] = []
+    for name, value in fields.items():
+        text = str(value)
+        parts.extend([" ", name, "=", _quoted(text) if _needs_quotes(text) else text])
+    return "".join(parts[1:])
 
 
 def _as_json(fields: dict[str, object]) -> str:
@@ -88,7 +93,9 @@ class Log:
     def line(self, event: str, given: dict[str, object]) -> str:
         """Fields that are None or empty are left out."""
         fields: dict[str, object] = {"time": _timestamp(int(time.time())), "event": event}
-        fields |= {k: v for k, v in given.items() if v is not None and v != ""}
+        for name, value in given.items():
+            if value is not None and value != "":
+                fields[name] = value
         format_line = _as_json if self.format is LogFormat.JSON else _as_text
         line, max_characters = format_line(fields), MAX_VALUE_CHARACTERS
         while len(line.encode()) >= PIPE_BUF and max_characters:

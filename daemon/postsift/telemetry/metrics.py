@@ -1,14 +1,19 @@
 """Define the Prometheus metrics. Labels come from closed sets, never from mail."""
 
 import os
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import accumulate, product
 from typing import Literal, NamedTuple
 
 from postsift.config.schema import ListenerKind
-from postsift.telemetry.counters import HourlyCounters, LatestValue, SharedTable, UsageCounters
+from postsift.telemetry.counters import (
+    HourlyCounters,
+    LatestValue,
+    Series,
+    SharedTable,
+    UsageCounters,
+)
 from postsift.verdict import Action, Reason, Undelivered, Verdict
 
 _SCORES = (-10, -5, -2.5, 0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12.5, 15, 20, 30)
@@ -68,22 +73,6 @@ FAMILIES = {
     "worker_restarts": Family("counter", "Workers that died or stalled and were replaced."),
     "reloads": Family("counter", "Reloads of settings or model.", {"result": ["ok", "refused"]}),
 }
-
-
-class Series:
-    """This process's share of one series. A histogram's rows are its sum, then its buckets."""
-
-    def __init__(self, table: SharedTable, row: int, bounds: Sequence[float]) -> None:
-        self._cells, self._step = table.cells, table.columns
-        self._index = table.index(row)
-        self._bounds = bounds
-
-    def add(self, amount: float = 1) -> None:
-        self._cells[self._index] += amount
-
-    def observe(self, value: float) -> None:
-        self._cells[self._index] += value
-        self._cells[self._index + (1 + bisect_left(self._bounds, value)) * self._step] += 1
 
 
 class Metrics:
@@ -172,14 +161,15 @@ class Meters:
             self.relay = series("relay_seconds", kind)
 
     def count(self, verdict: Verdict) -> None:
+        delivery, reason = verdict.delivery, verdict.reason
         self.messages[verdict.outcome].add()
         if verdict.scan_seconds is not None:
             self.scan.observe(verdict.scan_seconds)
-        if verdict.delivery.relay_seconds is not None:
-            self.relay.observe(verdict.delivery.relay_seconds)
-        if verdict.action is Action.HOLD and verdict.delivery.error:
+        if delivery.relay_seconds is not None:
+            self.relay.observe(delivery.relay_seconds)
+        if delivery.error and verdict.action is Action.HOLD:
             self.errors[Fault.QUARANTINE].add()
-        if verdict.reason is Reason.SCORE and verdict.score is not None:
+        if reason is Reason.SCORE and verdict.score is not None:
             self.score.observe(verdict.score)
-        elif fault := _FAULT_BY_REASON.get(verdict.reason):
+        elif fault := _FAULT_BY_REASON.get(reason):
             self.errors[fault].add()
