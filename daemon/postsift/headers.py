@@ -17,7 +17,8 @@ class Field:
     Space before the colon is obsolete syntax (section 4.5), which mail readers still accept."""
 
     def __init__(self, name: bytes) -> None:
-        self._name = re.compile(rb"(?:%s)[ \t]*" % name, re.IGNORECASE)
+        # Given a field's name, it returns a true value if the field is one of these.
+        self.is_named = re.compile(rb"(?:%s)[ \t]*" % name, re.IGNORECASE).fullmatch
         # A possessive repeat needs no memory for each folded line. The branch `|(?!)` works around
         # a bug before Python 3.11.5: without it, the repeat's last, failed iteration can leave the
         # match position wrong.
@@ -25,9 +26,6 @@ class Field:
             rb"^(?:%s)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+|(?!))*+)\n?" % name,
             re.IGNORECASE | re.MULTILINE,
         )
-
-    def is_named(self, name: bytes) -> bool:
-        return self._name.fullmatch(name) is not None
 
     def find(self, raw: bytes, end: int) -> Iterator[re.Match[bytes]]:
         """Yield each whole field before `end`. Group 1 is its value, with folds and last CR."""

@@ -23,6 +23,10 @@ from postsift.scan.marking import NOT_HELD, refusal, removed_fields
 from postsift.telemetry.metrics import Fault
 from postsift.verdict import Action, Delivery, Reason, Undelivered
 
+# A read this large has two full TCP segments, which need no prompting to be acknowledged (RFC 5681
+# section 4.2).
+MIN_ACKNOWLEDGED_BYTES = 128 * 1024
+
 
 class MilterConnection(Connection):
     """After a fault it closes with no reply, and the MTA applies its default action."""
@@ -75,7 +79,7 @@ class MilterConnection(Connection):
             self.transport.close()
         elif self.frontend.context.stopping:
             self.begin_shutdown()
-        elif data and not out:
+        elif 0 < len(data) < MIN_ACKNOWLEDGED_BYTES and not out:
             self._acknowledge()
 
     def _acknowledge(self) -> None:

@@ -18,6 +18,12 @@ MAX_NAME_BYTES = 1024  # of an address or a field name
 MAX_RECIPIENTS = 10_000
 MAX_REMOVALS = 10_000
 
+# The letters of the MTA's packets.
+_NEGOTIATE, _MACROS, _ABORT, _QUIT, _NEXT_CLIENT = b"ODAQK"
+_CONNECT, _HELO, _MAIL, _RECIPIENT, _DATA, _UNKNOWN = b"CHMRTU"
+_HEADER, _END_OF_HEADER, _BODY, _END_OF_MESSAGE = b"LNBE"
+_IGNORED = frozenset((_DATA, _END_OF_HEADER, _UNKNOWN))
+
 # Actions that we ask for.
 ADD_HEADERS = 0x1
 CHANGE_HEADERS = 0x10
@@ -25,18 +31,16 @@ QUARANTINE = 0x20
 
 # Protocol flags. With an event's no-reply flag, the MTA does not wait for us.
 _NO_REPLY = {
-    b"C": 0x1000,
-    b"H": 0x2000,
-    b"M": 0x4000,
-    b"R": 0x8000,
-    b"T": 0x10000,
-    b"U": 0x20000,
-    b"L": 0x80,
-    b"N": 0x40000,
-    b"B": 0x80000,
+    _CONNECT: 0x1000,
+    _HELO: 0x2000,
+    _MAIL: 0x4000,
+    _RECIPIENT: 0x8000,
+    _DATA: 0x10000,
+    _UNKNOWN: 0x20000,
+    _HEADER: 0x80,
+    _END_OF_HEADER: 0x40000,
+    _BODY: 0x80000,
 }
-_WANTED_MACROS = frozenset((b"i", b"{i}", b"auth_authen", b"{auth_authen}"))
-_IGNORED = (b"T", b"N", b"U")
 _LEADING_SPACE = 0x100000
 _WANTED_FLAGS = sum(_NO_REPLY.values()) | _LEADING_SPACE
 
@@ -67,18 +71,38 @@ class Transaction(NamedTuple):
     forged: list[bytes]  # the names of the fields to remove, in the message's order
 
 
+def _length_at(data: bytes, start: int) -> int:
+    """Read a packet's length: four bytes, the highest first."""
+    length = 0
+    for at in range(start, start + 4):
+        length = length << 8 | data[at]
+    return length
+
+
+def _string_end(data: bytes, start: int, end: int) -> int:
+    """The offset of the NUL that ends a string, or `end` if there is none before it."""
+    while start < end and data[start]:
+        start += 1
+    return min(start, end)
+
+
+def _string(data: bytes) -> bytes:
+    return data[: _string_end(data, 0, min(len(data), MAX_NAME_BYTES))]
+
+
 def _text(data: bytes) -> str:
-    """Read one NUL-terminated string."""
-    return data.partition(b"\0")[0][:MAX_NAME_BYTES].decode(errors="replace")
+    return _string(data).decode("utf-8", "replace")
 
 
 def _address(data: bytes) -> str:
-    path = data.partition(b"\0")[0][:MAX_NAME_BYTES].strip()
-    return path.removeprefix(b"<").removesuffix(b">").decode(errors="surrogateescape")
+    path = _string(data).strip()
+    start = 1 if path.startswith(b"<") else 0
+    end = len(path) - 1 if path.endswith(b">") else len(path)
+    return path[start:end].decode("utf-8", "surrogateescape")
 
 
 @cache  # the cache has at most 1,024 entries, one for each set of flags
-def _answered(flags: int) -> frozenset[bytes]:
+def _answered(flags: int) -> frozenset[int]:
     return frozenset(event for event, flag in _NO_REPLY.items() if not flags & flag)
 
 
@@ -89,7 +113,8 @@ class MilterSession:
         self._new_spool = new_spool
         self.forgeable = forgeable
         self._buffer = b""
-        self._answered: frozenset[bytes] = frozenset()
+        self._body_due = 0  # the bytes of a body packet that are yet to arrive
+        self._answered: frozenset[int] = frozenset()
         self._keeps_space = False
         self._client: IP | None = None
         self._client_name = self._helo = ""
@@ -107,8 +132,7 @@ class MilterSession:
         self._spool = None
         self._sender: str | None = None
         self._recipients: list[str] = []
-        self._macros: dict[bytes, bytes] = {}
-        self._last_macros = b""
+        self._queue_id = self._login = b""  # from macros
         self._fields: list[bytes] = []  # not yet in the spool; empty between calls of `feed`
         self._forged: list[bytes] = []
         self._in_body = False
@@ -119,29 +143,36 @@ class MilterSession:
         When a message is returned, the caller must answer it, call `reset`, and then feed b"" to
         parse the bytes that are still buffered."""
         buffer = self._buffer + data
-        position, size, out, message = 0, len(buffer), [], None
+        out: list[bytes] = []
+        size, message = len(buffer), None
+        position = self._read_body(buffer, 0, out) if self._body_due else 0
         while size - position >= 4 and not self.has_quit:
-            (length,) = _U32.unpack_from(buffer, position)
+            length = _length_at(buffer, position)
             if not 0 < length <= MAX_PACKET_BYTES:
                 raise MilterError(f"a packet of {length} bytes; is the peer a milter client?")
-            if (end := position + 4 + length) > size:
+            start, end = position + 5, position + 4 + length
+            if start > size:
                 break
-            letter, start, position = buffer[position + 4 : position + 5], position + 5, end
-            if self.actions is None and letter != b"O":
-                raise MilterError("the first packet must negotiate options")
-            # The commonest packets come first.
-            if letter == b"D":
-                if (body := buffer[start:end]) != self._last_macros:  # Postfix repeats them
-                    self._define(body)
+            letter = buffer[start - 1]
+            if letter == _BODY and self.actions is not None:
+                self._body_due = end - start
+                position = self._read_body(buffer, start, out)
                 continue
-            if letter == b"L":
-                self._add_header(buffer[start:end])
-            elif letter == b"B":
-                self._add_body(memoryview(buffer)[start:end])
-            elif letter == b"E":
+            if end > size:
+                break
+            position = end
+            if self.actions is None and letter != _NEGOTIATE:
+                raise MilterError("the first packet must negotiate options")
+            # The commonest packets come first, and are read in place.
+            if letter == _MACROS:
+                self._define(buffer, start, end)
+                continue
+            if letter == _HEADER:
+                self._add_header(buffer, start, end)
+            elif letter == _END_OF_MESSAGE:
                 message = self._end_message(buffer[start:end])
                 break
-            elif letter == b"O":
+            elif letter == _NEGOTIATE:
                 out.append(self._negotiate(buffer[start:end]))
             elif letter not in _IGNORED:
                 self._handle(letter, buffer[start:end])
@@ -151,6 +182,17 @@ class MilterSession:
             self._write(b"")
         self._buffer = buffer[position:]
         return b"".join(out), message
+
+    def _read_body(self, buffer: bytes, start: int, out: list[bytes]) -> int:
+        """Spool as much of a body packet as has arrived, and return where that ends.
+
+        Waiting for the rest would mean copying the whole of the next read."""
+        end = min(start + self._body_due, len(buffer))
+        self._add_body(memoryview(buffer)[start:end])
+        self._body_due -= end - start
+        if not self._body_due and _BODY in self._answered:
+            out.append(CONTINUE)
+        return end
 
     def _negotiate(self, body: bytes) -> bytes:
         if len(body) < _OPTIONS.size:
@@ -164,60 +206,69 @@ class MilterSession:
         self._keeps_space = bool(flags & _LEADING_SPACE)
         return packet(b"O", _OPTIONS.pack(min(version, VERSION), self.actions, flags))
 
-    def _handle(self, letter: bytes, body: bytes) -> None:
-        if letter == b"R":
+    def _handle(self, letter: int, body: bytes) -> None:
+        if letter == _RECIPIENT:
             if len(self._recipients) >= MAX_RECIPIENTS:
                 raise MilterError(f"more than {MAX_RECIPIENTS} recipients")
             self._recipients.append(_address(body))
-        elif letter == b"M":
-            macros = self._macros  # the MAIL macros arrive before this packet, so keep them
+        elif letter == _MAIL:
+            macros = self._queue_id, self._login  # those of MAIL arrive before this packet
             self.reset()
-            self._sender, self._macros = _address(body), macros
-        elif letter == b"C":
+            self._queue_id, self._login = macros
+            self._sender = _address(body)
+        elif letter == _CONNECT:
             name, _, rest = body.partition(b"\0")
             # For a client without a confirmed name, MTAs give "unknown" or its address in brackets.
             is_named = name != b"unknown" and not name.startswith(b"[")
             self._client_name, self._helo = _text(name) if is_named else "", ""
             address = _text(rest[3:])
             self._client = parse_ip(address) if rest[:1] in (b"4", b"6") else None
-        elif letter == b"H":
+        elif letter == _HELO:
             self._helo = _text(body)
-        elif letter == b"A":
+        elif letter == _ABORT:
             self.reset()
-        elif letter == b"K":
+        elif letter == _NEXT_CLIENT:
             self.reset()
             self._client, self._client_name, self._helo = None, "", ""
-        elif letter == b"Q":
+        elif letter == _QUIT:
             self.has_quit = True
         else:
-            raise MilterError(f"unknown command {letter!r}")
+            raise MilterError(f"unknown command {chr(letter).encode('latin-1')!r}")
 
-    def _define(self, body: bytes) -> None:
-        self._last_macros = body
-        if body[:1] == b"M":
-            self._macros = {}
-        words = body[1:].split(b"\0")
-        if not _WANTED_MACROS.isdisjoint(words):
-            for name, value in zip(words[::2], words[1::2], strict=False):
-                if name in _WANTED_MACROS:
-                    self._macros[name.strip(b"{}")] = value
+    def _define(self, data: bytes, start: int, end: int) -> None:
+        """Read macros: the letter of the packet that they belong to, then names and values."""
+        if start < end and data[start] == _MAIL:
+            self._queue_id = self._login = b""
+        name = start + 1
+        while (value := _string_end(data, name, end) + 1) <= end:
+            value_end = _string_end(data, value, end)
+            if data.startswith((b"i\0", b"{i}\0"), name):
+                self._queue_id = data[value:value_end]
+            elif data.startswith((b"auth_authen\0", b"{auth_authen}\0"), name):
+                self._login = data[value:value_end]
+            name = value_end + 1
 
     def _write(self, data: bytes | memoryview) -> Spool:
-        spool = self._spool = self._spool or self._new_spool()
+        if self._spool is None:
+            self._spool = self._new_spool()
+        spool = self._spool
         if self._fields:
             spool.write(b"".join(self._fields))
-            self._fields.clear()
+            self._fields = []
         if data:
             spool.write(data)
         return spool
 
-    def _add_header(self, body: bytes) -> None:
-        name, _, value = body.removesuffix(b"\0").partition(b"\0")
+    def _add_header(self, data: bytes, start: int, end: int) -> None:
+        if start < end and not data[end - 1]:
+            end -= 1
+        name_end = _string_end(data, start, end)
+        name, value = data[start:name_end], data[name_end + 1 : end]
         if self.forgeable.is_named(name) and len(self._forged) < MAX_REMOVALS:
             self._forged.append(name.rstrip()[:MAX_NAME_BYTES])
         if _LF in value:
             value = value.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
-        self._fields.append(b"".join((name, b":" if self._keeps_space else b": ", value, b"\r\n")))
+        self._fields.extend([name, b":" if self._keeps_space else b": ", value, b"\r\n"])
 
     def _add_body(self, body: bytes | memoryview) -> Spool:
         if not self._in_body:
@@ -232,9 +283,9 @@ class MilterSession:
             recipients=self._recipients,
             helo=self._helo,
             client_name=self._client_name,
-            login=_text(self._macros.get(b"auth_authen", b"")),
+            login=_text(self._login),
             trust=Trust.TOPMOST,
-            queue_id=self._macros.get(b"i", b"").decode(errors="replace"),
+            queue_id=self._queue_id.decode("utf-8", "replace"),
         )
         return Transaction(envelope, self._add_body(body), self._forged)
 
@@ -247,11 +298,13 @@ class MilterSession:
         if self.allows(CHANGE_HEADERS):
             if marks.removed:
                 out += self._removals(message.forged)
-            out += [self._header(b"m", n, RESULTS_NAME, b"") for n in marks.forged_results[::-1]]
+            for number in marks.forged_results[::-1]:
+                out.append(self._header(b"m", number, RESULTS_NAME, b""))
             if marks.subject is not None:
                 out.append(self._header(b"m", 1, b"Subject", marks.subject))
         if self.allows(ADD_HEADERS):
-            out += [self._header(b"i", 0, name, value) for name, value in reversed(marks.added)]
+            for name, value in marks.added[::-1]:
+                out.append(self._header(b"i", 0, name, value))
         return b"".join(out)
 
     def _removals(self, names: list[bytes]) -> list[bytes]:
@@ -264,5 +317,6 @@ class MilterSession:
         return out[::-1]
 
     def _header(self, letter: bytes, index: int, name: bytes, value: bytes) -> bytes:
-        value = value if self._keeps_space else value.removeprefix(b" ")
-        return packet(letter, b"%s%s\0%s\0" % (_U32.pack(index), name, value))
+        if not self._keeps_space:
+            value = value.removeprefix(b" ")
+        return packet(letter, b"".join((_U32.pack(index), name, b"\0", value, b"\0")))

@@ -8,6 +8,7 @@ from postsift.envelope import Envelope, Trust
 from postsift.protocols.spool import CHUNK_BYTES, Spool
 
 MAX_HEAD_BYTES = 16 * 1024
+MAX_LENGTH_DIGITS = 18
 MAX_PREAMBLE_BYTES = 72 * 1024  # the envelope that Exim writes above the message
 
 SCANS = ("CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "PROCESS", "HEADERS")
@@ -99,7 +100,7 @@ class Request:
             if len(data) >= MAX_HEAD_BYTES:
                 raise RequestError(f"The request's headers are longer than {MAX_HEAD_BYTES} bytes")
             return b""
-        for line in data[: end.start()].decode(errors="replace").split("\n")[1:]:
+        for line in data[: end.start()].decode("utf-8", "replace").split("\n")[1:]:
             name, colon, value = line.partition(":")
             if not colon:
                 raise RequestError("Bad header line")
@@ -119,7 +120,7 @@ class Request:
 
     def _read_header(self, name: str, value: str) -> None:
         if name == "content-length":
-            if not re.fullmatch(r"[0-9]{1,18}", value):
+            if not (value.isascii() and value.isdigit() and len(value) <= MAX_LENGTH_DIGITS):
                 raise RequestError("Content-length is not a number")
             self._length = int(value)
             self._check_size(self._length)
