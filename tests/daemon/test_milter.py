@@ -45,6 +45,14 @@ def test_forged_fields_go_last_first_and_then_ours_are_inserted(serve):
     assert (line["client"], line["queue_id"], line["action"]) == ("192.0.2.7", "4ABC", "tag")
 
 
+def test_messages_that_are_sent_ahead_are_answered_in_order(serve):
+    scores = [1, 7] * 200
+    with Mta(serve("milter").port) as mta:
+        mta.send(*[p for score in scores for p in (*transaction(scoring(score)), packet(b"E"))])
+        assert [FLAG in mta.replies() for _ in scores] == [score == 7 for score in scores]
+        assert FLAG in mta.filter(SPAM)
+
+
 def test_an_mta_with_fewer_flags_gets_one_reply_per_event(serve):
     daemon = serve("milter", policy="reject_at = 10\nquarantine = true")
     with Mta(daemon.port, version=2, actions=0x1, flags=0) as mta:

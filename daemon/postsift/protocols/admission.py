@@ -1,8 +1,6 @@
 """Decide which connections a listener takes, and keep count of them."""
 
 import asyncio
-from collections.abc import Callable
-from functools import lru_cache
 from typing import Protocol
 
 from postsift.address import IP, parse_ip, within
@@ -53,15 +51,22 @@ class Admission:
     def configure(self, listener: Listener, limits: Limits) -> None:
         self._descriptors_each = PER_CONNECTION[listener.kind]
         self._limits = limits
-        # File permissions guard a Unix socket.
-        self._allows: Callable[[IP | None], bool] = lru_cache(maxsize=256)(
-            lambda peer: bool(listener.listen.path or (peer and within(peer, listener.peers)))
-        )
+        self._listener = listener
+        self._last_allowed: IP | None = None
 
     @property
     def has_descriptors(self) -> bool:
         """Whether this worker could serve one more connection."""
         return len(self.connections) < MIN_CONNECTIONS or self._descriptors.has_room
+
+    def _allows(self, peer: IP | None) -> bool:
+        if peer is None:
+            return bool(self._listener.listen.path)  # File permissions guard a Unix socket.
+        # An MTA connects again and again, and `parse_ip` gives the same object each time.
+        if peer is not self._last_allowed and not within(peer, self._listener.peers):
+            return False
+        self._last_allowed = peer
+        return True
 
     def admit(self, connection: OpenConnection, peer: IP | None) -> None:
         """Raise Refused, or count the connection."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from postsift.faults import locate
@@ -20,10 +21,10 @@ class Connection(asyncio.Protocol):
 
     def __init__(self, frontend: Frontend) -> None:
         self.frontend = frontend
-        self.loop = asyncio.get_running_loop()
+        self.loop = frontend.loop
         self._pending: asyncio.Future[Any] | None = None
         self._unsent: Iterator[bytes] | None = None
-        self._congested = False
+        self._congested = self._is_paused = self._is_finishing = False
         self.failed = False
 
     def begin(self) -> None:
@@ -55,7 +56,7 @@ class Connection(asyncio.Protocol):
             self.begin()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.deadline.cancel()
+        self.deadline.close()
         self.frontend.admission.release(self)
         if self._pending:
             self._pending.cancel()
@@ -71,21 +72,29 @@ class Connection(asyncio.Protocol):
             self.fail(Fault.INTERNAL, locate(error))
 
     def when_done(self, future: asyncio.Future[T], then: Callable[[T], None]) -> None:
-        """Pause reading until `future` is done, and call `then` with its result."""
+        """Pause reading until `future` is done, and call `then` with its result.
 
-        def finish(future: asyncio.Future[T]) -> None:
-            self._pending = None
-            self._update_reading()
-            then(future.result())
-
-        def done(future: asyncio.Future[T]) -> None:
-            if not future.cancelled() and not self.transport.is_closing():
-                self.guarded(finish, future)
-
-        future.add_done_callback(done)
+        If it is done already, the call is made now, unless it would be within another such call.
+        So a peer that has sent many messages ahead cannot keep the event loop to itself."""
+        if future.done() and not self._is_finishing:
+            self._finish(then, future)
+            return
+        future.add_done_callback(partial(self._on_done, then))
         self._pending = future
         self.deadline.suspend()
         self._update_reading()
+
+    def _on_done(self, then: Callable[[T], None], future: asyncio.Future[T]) -> None:
+        if not future.cancelled() and not self.transport.is_closing():
+            self.guarded(partial(self._finish, then), future)
+            self._update_reading()
+
+    def _finish(self, then: Callable[[T], None], future: asyncio.Future[T]) -> None:
+        self._pending, self._is_finishing = None, True
+        try:
+            then(future.result())
+        finally:
+            self._is_finishing = False
 
     def send_and_close(self, chunks: Iterator[bytes]) -> None:
         """Send the last bytes as fast as the peer takes them, then close."""
@@ -118,9 +127,11 @@ class Connection(asyncio.Protocol):
             self.loop.call_soon(self.guarded, self._send_more, self._unsent)
 
     def _update_reading(self) -> None:
-        if self.transport.is_closing():
+        must_pause = bool(self._congested or self._pending or self._unsent)
+        if must_pause == self._is_paused or self.transport.is_closing():
             return
-        if self._congested or self._pending or self._unsent:
+        self._is_paused = must_pause
+        if must_pause:
             self.transport.pause_reading()
         else:
             self.transport.resume_reading()

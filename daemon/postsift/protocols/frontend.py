@@ -29,6 +29,8 @@ from postsift.verdict import (
 
 class Frontend:
     def __init__(self, listener: Listener, context: WorkerContext, name: str = "") -> None:
+        """Call this in the event loop that will serve the connections."""
+        self.loop = asyncio.get_running_loop()
         self.context = context
         self.meters = Meters(context.metrics, listener.kind)
         name = name or str(listener)
@@ -40,6 +42,14 @@ class Frontend:
         self.listener = listener
         self.limits = self.context.config.limits
         self.admission.configure(listener, self.limits)
+        self._may_hold = self.context.config.has_quarantine and listener.can_hold
+        self._routes = {
+            (can_quarantine, can_hold): Route(
+                listener.kind, listener.can_refuse, can_quarantine, can_hold
+            )
+            for can_quarantine in (False, True)
+            for can_hold in (False, True)
+        }
 
     @property
     def policy(self) -> Policy:
@@ -56,25 +66,23 @@ class Frontend:
         reference: str = "",
         can_quarantine: bool = False,
         policy: Policy | None = None,
+        mark: bool = True,
         edit: bool = False,
         own_fields: Sequence[HeaderField] = (),
     ) -> asyncio.Future[MarkedScan]:
         """Scan a whole message, under the current policy unless another is given.
 
-        With `edit`, the verdict's header fields are spliced into the spool, below `own_fields`."""
+        With `mark`, the verdict's header fields are worked out. With `edit` as well, they are
+        spliced into the spool, below `own_fields`. The future may be done already."""
         scanner = self.context.scanner
         if policy and policy is not scanner.policy:
             scanner = scanner._replace(policy=policy)
-        listener, config = self.listener, self.context.config
         # Mail can be held only if it is whole, and there is somebody to release it to.
-        can_hold = (
-            config.has_quarantine
-            and listener.can_hold
-            and bool(envelope.recipients)
-            and not spool.too_large
+        can_hold = self._may_hold and bool(envelope.recipients) and not spool.too_large
+        route = self._routes[can_quarantine, can_hold]
+        job = ScanJob(
+            self.context, scanner, spool, envelope, route, reference, mark, edit, own_fields
         )
-        route = Route(listener.kind, listener.can_refuse, can_quarantine, can_hold)
-        job = ScanJob(self.context, scanner, spool, envelope, route, reference, edit, own_fields)
         return self.context.scheduler.run(job.run, spool.is_large)
 
     def check_rate(self, envelope: Envelope) -> str:

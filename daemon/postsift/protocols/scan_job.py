@@ -47,6 +47,7 @@ class ScanJob(NamedTuple):
     envelope: Envelope
     route: Route
     reference: str
+    mark: bool
     edit: bool
     own_fields: Sequence[HeaderField]
 
@@ -96,6 +97,8 @@ class ScanJob(NamedTuple):
                 verdict = verdict._replace(subject=scan.message.subject)
             if config.flagged_days if verdict.spam else config.accepted_days:
                 self._keep_copy(raw, scan)
+        if not self.mark:
+            return MarkedScan(verdict, scan, Marks([]), 0)
         marks = self._with_own_fields(marks_for(verdict, raw, self.scanner.policy), raw, scan)
         header_bytes = 0
         if self.edit and verdict.action is not Action.REJECT:

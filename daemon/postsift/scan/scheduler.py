@@ -17,6 +17,9 @@ MAX_BATCH_JOBS = 16
 # A batch runs after this many iterations of the event loop without a new job. The loop accepts one
 # connection in each iteration, and reads from it one or two iterations later.
 QUIET_ITERATIONS = 3
+# Once this many jobs in a row have come alone, jobs run at once. One in this many still waits for
+# others, to notice when the load has risen.
+LONE_JOBS = 8
 
 
 class Scheduler:
@@ -29,12 +32,18 @@ class Scheduler:
         self.watchdog = Watchdog()
         self._thread = ThreadPoolExecutor(1, "large-scans")
         self._batch: list[tuple[Job[Any], asyncio.Future[Any]]] = []
+        self._lone_jobs = 0  # since the last batch of more than one
 
     def run(self, job: Job[T], is_large: bool) -> asyncio.Future[T]:
+        """The future that it returns may be done already."""
         if is_large:
             return asyncio.create_task(self._run_in_thread(job))
         loop = asyncio.get_running_loop()
         future: asyncio.Future[T] = loop.create_future()
+        self._lone_jobs += 1
+        if self._lone_jobs > LONE_JOBS and self._lone_jobs % LONE_JOBS and not self._batch:
+            _run(job, future)
+            return future
         self._batch.append((job, future))
         if len(self._batch) == 1:
             loop.call_soon(self._gather, loop, 1, 0)
@@ -56,18 +65,23 @@ class Scheduler:
             loop.call_soon(self._gather, loop, count, quiet + 1 if count == seen else 0)
             return
         batch, self._batch = self._batch, []
+        if count > 1:
+            self._lone_jobs = 0
         for job, future in batch:
-            if future.cancelled():
-                continue
-            try:
-                result = job()
-            except Exception as error:
-                future.set_exception(error)
-                continue
-            if isinstance(result, CoroutineType):
-                _finish_later(result, future)
-            else:
-                future.set_result(result)
+            if not future.cancelled():
+                _run(job, future)
+
+
+def _run(job: Job[T], future: asyncio.Future[T]) -> None:
+    try:
+        result = job()
+    except Exception as error:
+        future.set_exception(error)
+        return
+    if isinstance(result, CoroutineType):
+        _finish_later(result, future)
+    else:
+        future.set_result(cast(T, result))
 
 
 def _finish_later(coroutine: Coroutine[Any, Any, T], future: asyncio.Future[T]) -> None:

@@ -235,7 +235,7 @@ class NextHop(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._deadline.cancel()
+        self._deadline.close()
         self._failure = self._failure or "hung up"
         self._wake()
 

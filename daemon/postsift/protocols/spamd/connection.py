@@ -97,7 +97,12 @@ class SpamdConnection(Connection):
             own_fields = [(b"X-Spam-Checker-Version", f" postsift id={reference}".encode())]
         envelope = request.envelope(self.frontend.listener.trust)
         scan = self.frontend.scan(
-            request.spool, envelope, reference=reference, edit=edit, own_fields=own_fields
+            request.spool,
+            envelope,
+            reference=reference,
+            mark=edit,
+            edit=edit,
+            own_fields=own_fields,
         )
         self.when_done(scan, self._answer)
 
