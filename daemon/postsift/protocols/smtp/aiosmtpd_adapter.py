@@ -8,6 +8,7 @@ import logging
 from collections.abc import Iterable
 from typing import cast
 
+import aiosmtpd.smtp
 from aiosmtpd.smtp import SMTP
 
 from postsift.protocols.deadline import Deadline
@@ -15,6 +16,8 @@ from postsift.protocols.deadline import Deadline
 # aiosmtpd logs what clients send, unescaped.
 for _name in ("mail.log", "mail.debug"):
     logging.getLogger(_name).disabled = True
+# Even then, it would search each command twice for a password to leave out of the log.
+aiosmtpd.smtp.sanitized_log = lambda *_: None
 
 
 class AdaptedSmtp(SMTP):
@@ -61,6 +64,9 @@ class AdaptedSmtp(SMTP):
     @property
     def is_secure(self) -> bool:
         return self._tls_protocol is not None
+
+    def _set_rset_state(self) -> None:
+        """Do nothing: aiosmtpd's envelope is not used."""
 
     def _reset_timeout(self, duration: float | None = None) -> None:
         self.restart_timer()

@@ -1,11 +1,21 @@
 """Decode and encode the bytes between DATA and the final dot, a buffer at a time."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 _END = b"\r\n.\r\n"  # nothing else ends a message (RFC 5321 section 4.1.1.4)
 _CR, _LF = b"\r\n"
+_LEADING_DOT = re.compile(rb"\n\.")
+
+
+def _find_leading_dot(data: bytes) -> int:
+    """The offset of the first dot that follows an LF, or -1."""
+    if b"." not in data:  # a fast test, and base64 data has no dots
+        return -1
+    match = _LEADING_DOT.search(data)  # twice as quick as `find`
+    return match.end() - 1 if match else -1
 
 
 def with_crlf_only(data: bytes) -> bytes:
@@ -30,8 +40,8 @@ class DataDecoder:
 
     def feed(self, data: bytes) -> bytes:
         data = self._held + data
-        has_dot = b"." in data  # a fast test, which base64 data always fails
-        end = data.find(_END) if has_dot else -1
+        first_dot = _find_leading_dot(data)
+        end = data.find(_END, max(first_dot - 2, 0)) if first_dot >= 0 else -1
         if end >= 0:
             data, self.rest = data[: end + 2], data[end + len(_END) :]
         else:
@@ -39,7 +49,7 @@ class DataDecoder:
             data, self._held = data[: len(data) - held], data[len(data) - held :]
         if not data:
             return b""
-        if has_dot:
+        if 0 <= first_dot < len(data):
             data = data.replace(b"\r\n.", b"\r\n")
         skip, self._skip = self._skip, 0
         return with_crlf_only(data)[skip:]
@@ -49,7 +59,7 @@ def stuffed(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Double each dot that starts a line. The caller sends the final dot."""
     at_line_start = True
     for chunk in filter(None, chunks):
-        if b"." in chunk:
+        if _find_leading_dot(chunk) >= 0:
             chunk = chunk.replace(b"\n.", b"\n..")
         yield b"." + chunk if at_line_start and chunk.startswith(b".") else chunk
         at_line_start = chunk.endswith(b"\n")

@@ -119,8 +119,8 @@ class Session(AdaptedSmtp):
             yield argument.strip().decode(errors="surrogateescape")
 
     def _flush(self) -> None:
-        if self._unsent and not self.writer.transport.is_closing():
-            self.writer.write(self._unsent)
+        if self._unsent and not (transport := self.writer.transport).is_closing():
+            transport.write(self._unsent)
         self._unsent = b""
 
     async def push(self, status: str | bytes, may_wait: bool = False) -> None:
@@ -131,7 +131,8 @@ class Session(AdaptedSmtp):
         reply = (
             replace_controls(status.encode(errors="replace")) if isinstance(status, str) else status
         )
-        if self.writer.transport.is_closing():
+        transport = self.writer.transport
+        if transport.is_closing():
             raise ConnectionResetError
         self._commands_left -= 1
         if self._commands_left < 0 and self.listener.network_facing:
@@ -147,7 +148,8 @@ class Session(AdaptedSmtp):
         if is_last:
             self.writer.close()
             raise ConnectionResetError
-        await self.writer.drain()
+        if transport.get_write_buffer_size() or transport.is_closing():
+            await self.writer.drain()
 
     async def handle_exception(self, error: Exception) -> str:
         """Our own faults never bounce mail. The session ends, since its state is in doubt."""
