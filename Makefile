@@ -5,7 +5,7 @@ CORPUS ?= ../shared/corpus
 DOMAINS ?= ../shared/domains
 MAIL := build/corpus/train build/corpus/dev
 
-.PHONY: demo test dovecot lint chaos fuzz bench model accuracy robustness ablation accidents senders costly replay history
+.PHONY: demo test dovecot lint chaos fuzz bench model accuracy robustness ablation accidents senders costly replay history waits
 
 demo: .venv/.runtime
 	@$(BIN)/postsift demo
@@ -43,6 +43,9 @@ robustness ablation accidents senders: .venv/.bench | $(MAIL)
 
 history: .venv/.test
 	PYTHONPATH=tests $(BIN)/python -m bench.history $(BENCH)
+
+waits: .venv/.test | $(MAIL)
+	PYTHONPATH=tests $(BIN)/python -m bench.waits $(BENCH)
 
 costly: .venv/.runtime
 	$(BIN)/python -m bench.costly
