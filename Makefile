@@ -28,8 +28,8 @@ model: .venv/.runtime | build/corpus/train
 	    --domains $(DOMAINS) --flag 0.4 $(addprefix --dated ,zh-2005 en-2002 en-2007 en-office)
 
 # `make bench BENCH=--quick` takes a sample and leaves docs/internals/speed.md alone.
-bench: .venv/.bench | $(MAIL)
-	bench/offline $(BIN)/python -m bench.speed $(BENCH)
+bench: .venv/.bench .venv/.test | $(MAIL)
+	PYTHONPATH=tests bench/offline $(BIN)/python -m bench.speed $(BENCH)
 
 accuracy: .venv/.bench | $(MAIL)
 	bench/offline $(BIN)/python -m bench.accuracy

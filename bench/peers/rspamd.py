@@ -1,4 +1,4 @@
-"""Rspamd with Debian's configuration, Bayes in Redis, and every network test off.
+"""Rspamd with Debian's configuration, Bayes in Redis, and network tests off unless asked for.
 
 It listens on its usual ports, so run it under `bench/offline`.
 """
@@ -9,8 +9,9 @@ import random
 import socket
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from pathlib import Path
@@ -37,6 +38,29 @@ SETTINGS = {
 } | {f"{module}.conf": "enabled = false;" for module in MODULES_OFF}
 
 
+def sender_checks(dns_port: int, client_list: str, domain_list: str) -> dict[str, str]:
+    """Settings that turn on SPF, DKIM, DMARC and these two DNS lists, and no other list.
+
+    A listing gives the symbol CLIENT_LISTED or DOMAIN_LISTED."""
+    return {
+        "options.inc": 'filters = "chartable,dkim,regexp"; disable_monitoring = true;'
+        f'dns {{ nameserver = ["127.0.0.1:{dns_port}"]; }}',
+        "spf.conf": "",
+        "dkim.conf": "",
+        "dmarc.conf": "",
+        # This replaces Debian's lists. Its domains that are never asked about stay.
+        "rbl.conf": f"""
+            url_whitelist = ["$CONFDIR/maps.d/surbl-whitelist.inc"];
+            rbls {{
+                CLIENT_LISTED {{ rbl = "{client_list}"; checks = ["from"]; }}
+                DOMAIN_LISTED {{
+                    rbl = "{domain_list}"; checks = ["dkim", "replyto", "urls"];
+                    ignore_defaults = true; no_ip = true; emails_domainonly = true;
+                }}
+            }}""",
+    }
+
+
 class Rspamd(NamedTuple):
     pids: list[int]  # Of Rspamd's main process and of Redis.
 
@@ -45,22 +69,23 @@ class Rspamd(NamedTuple):
 
 
 @contextlib.contextmanager
-def running(training: Sequence[Labelled]) -> Iterator[Rspamd]:
+def running(training: Sequence[Labelled], changes: Mapping[str, str] = {}) -> Iterator[Rspamd]:
+    """`changes` replace files of `SETTINGS`."""
     if any(name != "lo" for _, name in socket.if_nameindex() if _is_up(name)):
         sys.exit("Rspamd would fetch maps from the network: run this under bench/offline")
     # It skips mail that it is sure of already, so the order matters: mix the sets and labels.
     training = random.Random(0).sample(training, len(training))
     folder = learned_folder("rspamd", training)
-    (folder / "override.d").mkdir(exist_ok=True)
-    for name, text in SETTINGS.items():
-        (folder / "override.d" / name).write_text(text + "\n")
     redis = [program("redis-server", "redis-server"), "--bind", "127.0.0.1", "--save", ""]
     rspamd = [program("rspamd", "rspamd"), "--no-fork", "--insecure"]
-    rspamd += [f"--var={name}={folder}" for name in ("LOCAL_CONFDIR", "DBDIR", "RUNDIR", "LOGDIR")]
-    (folder / "rspamd.log").write_text("")
+    rspamd += [f"--var=DBDIR={folder}"]
     with (
+        _configured(SETTINGS | dict(changes)) as own,
         server([*redis, "--dir", str(folder)], lambda: _redis("ping") == "PONG") as store,
-        server(rspamd, lambda: is_listening(SCAN_PORT) and _has_compiled(folder)) as main,
+        server(
+            rspamd + [f"--var={name}={own}" for name in ("LOCAL_CONFDIR", "RUNDIR", "LOGDIR")],
+            lambda: is_listening(SCAN_PORT) and _has_compiled(own),
+        ) as main,
     ):
         if not (folder / "done").exists():
             with ThreadPoolExecutor(4) as pool:
@@ -69,6 +94,17 @@ def running(training: Sequence[Labelled]) -> Iterator[Rspamd]:
             (folder / "done").touch()
         time.sleep(2)  # The workers load the compiled expressions.
         yield Rspamd([main.pid, store.pid])
+
+
+@contextlib.contextmanager
+def _configured(settings: Mapping[str, str]) -> Iterator[Path]:
+    """A folder for one run's settings and log."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "override.d").mkdir()
+        for name, text in settings.items():
+            Path(folder, "override.d", name).write_text(text + "\n")
+        Path(folder, "rspamd.log").touch()
+        yield Path(folder)
 
 
 def _is_up(interface: str) -> bool:

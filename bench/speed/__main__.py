@@ -6,10 +6,20 @@ import sys
 import uvloop
 
 from bench import mail
-from bench.speed import capacity, classes, clients, commands, figures, page, servers
+from bench.speed import (
+    capacity,
+    classes,
+    clients,
+    commands,
+    extras,
+    figures,
+    page,
+    senders,
+    servers,
+)
 from postsift.cli import display
 
-PARTS = ("servers", "check", "start", "workers", "memory", "large", "idle", "training")
+PARTS = "servers dns extras check start workers memory large idle training".split()
 
 
 async def main() -> None:
@@ -27,6 +37,8 @@ async def main() -> None:
         "training": commands.training(training[::10] if quick else training),
     }
     loads = {
+        "dns": senders.measure(mix, taught),
+        "extras": extras.measure(mix, training),
         "workers": capacity.workers(mix),
         "memory": capacity.memory(mix, 20_000 if quick else 200_000),
         "large": capacity.large_mail(mix, 3 if quick else 10),

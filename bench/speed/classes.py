@@ -3,6 +3,7 @@
 import base64
 import random
 import re
+from collections.abc import Sequence
 
 import filterlib
 from bench import mail
@@ -15,6 +16,11 @@ _HAN = re.compile(r"[\u4e00-\u9fff]")
 
 def on_the_wire(raw: bytes) -> bytes:
     return b"\r\n".join([*raw.splitlines(), b""])
+
+
+def for_warming(training: Sequence[mail.Labelled]) -> list[bytes]:
+    """Mail that a server gets before it is measured. None of it is sent again."""
+    return [on_the_wire(message.raw) for message in training[::100]]
 
 
 def with_attachment(number: int, size: int) -> bytes:
@@ -33,7 +39,9 @@ def with_attachment(number: int, size: int) -> bytes:
 
 def pick(quick: bool) -> dict[str, list[bytes]]:
     """No message appears twice in a class."""
-    mix = [on_the_wire(message.raw) for message in mail.load(mail.DEV)]
+    dev = mail.load(mail.DEV)
+    mix = [on_the_wire(message.raw) for message in dev]
+    newsletters = [on_the_wire(message.raw) for message in dev if message.set == "newsletters"]
     random.Random(0).shuffle(mix)
     short = {raw: filterlib.read(raw, SHORT_BYTES).text for raw in mix if len(raw) < SHORT_BYTES}
     html = [raw for raw in mix if 50_000 < len(raw) < 100_000 and b"text/html" in raw.lower()]
@@ -43,5 +51,6 @@ def pick(quick: bool) -> dict[str, list[bytes]]:
         "Short Chinese": [raw for raw, text in short.items() if _HAN.search(text)][:most],
         "Short English": [raw for raw, text in short.items() if text.isascii()][:most],
         "HTML, 50-100 KB": html,
+        "Newsletters, 75-125 KB": [raw for raw in newsletters if 75_000 < len(raw) < 125_000],
         "5 MB attachment": [with_attachment(n, 5_000_000) for n in range(10 if quick else 30)],
     }

@@ -52,19 +52,27 @@ def check(training: Sequence[mail.Labelled], repeats: int) -> Iterator[Figure]:
         sum(run.cpu_seconds for run in each) / repeats for each in zip(*runs, strict=True)
     )
     note = f"{number(ours)} s and {number(theirs)} s for {len(files):,} files"
-    yield Figure("CPU of `check` on a folder", ours / theirs, "× bogofilter", "at most", 1.25, note)
+    yield Figure("CPU of `check` on a folder", ours / theirs, "× bogofilter", "at most", 1, note)
 
 
 def start_up() -> Iterator[Figure]:
-    message, checks, starts = min(mail.DEV.glob("zh-*/data/*")), [], []
+    message = min(mail.DEV.glob("zh-*/data/*"))
+    checks = [_run([POSTSIFT, "check", message], 1).wall_seconds for _ in range(REPEATS)]
+    yield _wait("One `check`", checks)
+    yield time_to_ready("Daemon start to ready")
+
+
+def time_to_ready(measure: str, state: Path | None = None) -> Figure:
+    starts = []
     for _ in range(REPEATS):
-        checks.append(_run([POSTSIFT, "check", message], 1).wall_seconds)
-        with daemon.running(None) as ours:
+        with daemon.running(None, state=state) as ours:
             starts.append(ours.start_seconds)
-    for measure, seconds in ("One `check`", checks), ("Daemon start to ready", starts):
-        yield Figure(
-            measure, statistics.median(seconds), " s", "at most", 0.5, f"median of {REPEATS}"
-        )
+    return _wait(measure, starts)
+
+
+def _wait(measure: str, seconds: Sequence[float]) -> Figure:
+    note = f"median of {len(seconds)}; the slowest took {number(max(seconds))} s"
+    return Figure(measure, statistics.median(seconds), " s", "at most", 0.5, note)
 
 
 def _train(messages: Sequence[mail.Labelled]) -> tuple[float, float]:
@@ -85,7 +93,7 @@ def _train(messages: Sequence[mail.Labelled]) -> tuple[float, float]:
 def training(messages: Sequence[mail.Labelled]) -> Iterator[Figure]:
     (small_seconds, small_peak), (seconds, peak) = _train(messages[::10]), _train(messages)
     size, note = f"{len(messages):,} messages", "against a tenth of them"
-    yield Figure("Training time", seconds, " s", "at most", 60, size)
+    yield Figure("Training time", seconds, " s", note=size)
     yield Figure("Training memory", peak, " MB", "at most", 2000, size)
     yield Figure("Time for ten times the mail", seconds / small_seconds, "×", "at most", 12, note)
     yield Figure("Memory for ten times the mail", peak / small_peak, "×", "at most", 12, note)

@@ -1,6 +1,8 @@
 """Run `postsift serve` with its log, its metrics and every front end."""
 
 import contextlib
+import itertools
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,6 +16,8 @@ from bench.speed.load import Contestant, Processes
 
 POSTSIFT = str(Path(sys.executable).with_name("postsift"))
 
+_first_ports = itertools.count(12000, 5)
+
 
 class Daemon(NamedTuple):
     milter: Contestant
@@ -24,14 +28,23 @@ class Daemon(NamedTuple):
 
 
 @contextlib.contextmanager
-def running(workers: int | None) -> Iterator[Daemon]:
-    """Daemons with different numbers of workers can run at once. None is the default number."""
-    first = 12000 + 4 * (workers or 0)
+def running(
+    workers: int | None, settings: str = "", state: Path | None = None, console: bool = False
+) -> Iterator[Daemon]:
+    """Several daemons can run at once. None is the default number of workers.
+
+    `settings` is the text of a configuration file. The state folder starts as a copy of `state`."""
+    first = next(_first_ports)
     command = [POSTSIFT, "serve", "--relay", f"{clients.HOST}:{clients.NEXT_HOP_PORT}"]
     command += [f"--workers={workers}"] if workers else []
-    for port, kind in enumerate(("milter", "spamd", "smtp", "metrics"), first):
+    for port, kind in enumerate(["milter", "spamd", "smtp", "metrics"] + ["web"] * console, first):
         command += [f"--{kind}", f"{clients.HOST}:{port}"]
     with tempfile.TemporaryDirectory() as folder, (path := Path(folder, "log")).open("wb") as log:
+        if state:
+            shutil.copytree(state, folder, dirs_exist_ok=True)
+        if settings:
+            Path(folder, "postsift.toml").write_text(settings)
+            command += ["--config", f"{folder}/postsift.toml"]
         start = time.perf_counter()
         with subprocess.Popen([*command, "--state", folder], stderr=log) as process:
             try:
@@ -41,9 +54,9 @@ def running(workers: int | None) -> Iterator[Daemon]:
                     time.sleep(0.005)
                 processes = Processes([process.pid])
                 yield Daemon(
-                    Contestant(clients.MILTER, first, processes),
-                    Contestant(clients.SPAMD, first + 1, processes),
-                    Contestant(clients.SMTP, first + 2, processes),
+                    Contestant(clients.MILTER, first, processes, writes_later=True),
+                    Contestant(clients.SPAMD, first + 1, processes, writes_later=True),
+                    Contestant(clients.SMTP, first + 2, processes, writes_later=True),
                     processes,
                     time.perf_counter() - start,
                 )

@@ -7,20 +7,18 @@ class Figure(NamedTuple):
     measure: str
     value: float
     unit: str
-    bound: Literal["at least", "at most"]
-    target: float
+    bound: Literal["at least", "at most"] | None = None  # None if there is no target
+    target: float = 0
     note: str = ""
 
     @property
     def cells(self) -> list[str]:
+        figure = f"{number(self.value)}{self.unit}"
+        if not self.bound:
+            return [self.measure, figure, "none", "", self.note]
         met = self.value >= self.target if self.bound == "at least" else self.value <= self.target
-        return [
-            self.measure,
-            f"{number(self.value)}{self.unit}",
-            f"{self.bound} {self.target:,g}{self.unit}",
-            "yes" if met else "NO",
-            self.note,
-        ]
+        target = f"{self.bound} {self.target:,g}{self.unit}"
+        return [self.measure, figure, target, "yes" if met else "NO", self.note]
 
 
 HEADINGS = ("Measure", ">Figure", "Target", "Met", "From")

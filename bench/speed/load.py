@@ -14,6 +14,7 @@ from bench.speed.clients import Protocol
 
 CLIENTS = 8
 ROUNDS = 10
+SETTLE_SECONDS = 1.5  # for the last batch of history to be written
 
 
 class Processes(NamedTuple):
@@ -48,6 +49,7 @@ class Contestant(NamedTuple):
     port: int
     processes: Processes
     takes_one_in: int = 1  # a slow server gets a sample
+    writes_later: bool = False  # it works between its turns too, and that CPU time counts
 
 
 @dataclass
@@ -55,6 +57,7 @@ class Result:
     cpu_seconds: float = 0.0
     wall_seconds: float = 0.0
     latencies: list[float] = field(default_factory=list)
+    replies: list[bytes] = field(default_factory=list)
 
     @property
     def cpu_ms(self) -> float:
@@ -77,7 +80,7 @@ async def drive(
     async def client() -> None:
         for wire in queue:
             start = time.perf_counter()
-            await contestant.protocol.send(contestant.port, wire)
+            result.replies.append(await contestant.protocol.send(contestant.port, wire))
             result.latencies.append(time.perf_counter() - start)
 
     cpu, start = contestant.processes.cpu_seconds(), time.perf_counter()
@@ -91,11 +94,19 @@ def encoded(contestant: Contestant, mail: Sequence[bytes]) -> list[bytes]:
     return [*map(contestant.protocol.encode, mail)]
 
 
-async def race(contestants: Mapping[str, Contestant], mail: Sequence[bytes]) -> dict[str, Result]:
-    """Each gets each message once. Taking turns spreads other load on the machine over all."""
+async def race(
+    contestants: Mapping[str, Contestant], mail: Sequence[bytes], clients: int = CLIENTS
+) -> dict[str, Result]:
+    """Each gets each message once. Taking turns spreads other load on the machine over all.
+
+    No two contestants may share a process."""
+    before = {name: c.processes.cpu_seconds() for name, c in contestants.items() if c.writes_later}
     results = {name: Result() for name in contestants}
     for turn in range(ROUNDS):
         for name, contestant in contestants.items():
             share = mail[turn :: ROUNDS * contestant.takes_one_in]
-            await drive(contestant, encoded(contestant, share), results[name])
+            await drive(contestant, encoded(contestant, share), results[name], clients)
+    await asyncio.sleep(SETTLE_SECONDS)
+    for name, seconds in before.items():
+        results[name].cpu_seconds = contestants[name].processes.cpu_seconds() - seconds
     return results

@@ -39,7 +39,7 @@ def _machine() -> str:
 
 
 def _draw(standings: servers.Standings) -> None:
-    chart = Chart(figsize=(8, 6), layout="constrained")
+    chart = Chart(figsize=(8, 8), layout="constrained")
     axes = chart.subplots()
     kinds = [*standings.results]
     for place, server in enumerate(standings.results[kinds[0]]):

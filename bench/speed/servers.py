@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from bench import mail
 from bench.peers import rspamd, spamassassin
 from bench.speed import clients, daemon
-from bench.speed.classes import MIX, on_the_wire
+from bench.speed.classes import MIX, for_warming
 from bench.speed.figures import Figure, number
-from bench.speed.load import Contestant, Processes, Result, race
+from bench.speed.load import CLIENTS, Contestant, Processes, Result, race
 
 RSPAMD, MILTER, SPAMD, PROXY = "Rspamd", "postsift, milter", "postsift, spamd", "postsift, proxy"
+ONE_CLIENT = f"{MIX}, one client"
 HEADINGS = (
     *("Mail", "Server", ">Messages", ">CPU, ms each", ">× Rspamd"),
     *(">p50, ms", ">p99, ms", ">PSS, MB"),
@@ -32,30 +33,44 @@ class Standings:
             self.rows.append([kind, server, f"{len(result.latencies):,}", *map(number, values)])
 
     def figures(self) -> Iterator[Figure]:
-        for server, target in (MILTER, 8), (SPAMD, 8), (PROXY, 3):
-            measure = f"Mail per CPU-second on the mix, by {server.partition(' ')[2]}"
-            yield Figure(measure, self.ratio(MIX, server), "× Rspamd", "at least", target)
-        pairs = [(kind, way) for kind in self.results if kind != MIX for way in (MILTER, SPAMD)]
-        kind, server = min(pairs, key=lambda pair: self.ratio(*pair))
-        measure, note = "The worst class, by milter or spamd", f"{kind}; {server}"
-        yield Figure(measure, self.ratio(kind, server), "× Rspamd", "at least", 3, note)
+        for kind, load, targets in (
+            (MIX, f"{CLIENTS} clients", {MILTER: 9, SPAMD: 9, PROXY: 4}),
+            (ONE_CLIENT, "one client", {MILTER: 8, SPAMD: 8, PROXY: 3}),
+        ):
+            for server, target in targets.items():
+                measure = f"Mail per CPU-second by {server.partition(' ')[2]}, {load}"
+                yield Figure(measure, self.ratio(kind, server), "× Rspamd", "at least", target)
+        for kind in self.results:
+            if kind not in (MIX, ONE_CLIENT):
+                ratio, server = min((self.ratio(kind, way), way) for way in (MILTER, SPAMD))
+                measure = f"{kind}, by the slower of milter and spamd"
+                yield Figure(measure, ratio, "× Rspamd", "at least", 4, server)
 
 
 async def measure(
     classes: Mapping[str, Sequence[bytes]], training: Sequence[mail.Labelled]
 ) -> Standings:
+    """Each front end has its own daemon, so that none finds caches that another has filled."""
     standings = Standings()
-    with rspamd.running(training) as r, spamassassin.running() as s, daemon.running(1) as ours:
+    races = [(kind, messages, CLIENTS) for kind, messages in classes.items()]
+    races.insert(1, (ONE_CLIENT, classes[MIX], 1))
+    with (
+        rspamd.running(training) as r,
+        spamassassin.running() as s,
+        daemon.running(1) as first,
+        daemon.running(1) as second,
+        daemon.running(1) as third,
+    ):
         contestants = {
-            MILTER: ours.milter,
-            SPAMD: ours.spamd,
-            PROXY: ours.smtp,
+            MILTER: first.milter,
+            SPAMD: second.spamd,
+            PROXY: third.smtp,
             RSPAMD: Contestant(clients.SPAMD, rspamd.SCAN_PORT, Processes(r.pids)),
             "SpamAssassin": Contestant(clients.SPAMD, spamassassin.PORT, Processes([s.pid]), 75),
         }
-        await race(contestants, [on_the_wire(message.raw) for message in training[::100]])  # warm
-        for kind, messages in classes.items():
-            results = await race(contestants, messages)
+        await race(contestants, for_warming(training))
+        for kind, messages, at_once in races:
+            results = await race(contestants, messages, at_once)
             megabytes = {name: c.processes.megabytes() for name, c in contestants.items()}
             standings.add(kind, results, megabytes)
     return standings
