@@ -1,6 +1,7 @@
 """`make bench`: print each figure beside its target. A whole run also rewrites the speed page."""
 
 import argparse
+import compileall
 import sys
 
 import uvloop
@@ -28,6 +29,8 @@ async def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     args = parser.parse_args()
     quick, console = args.quick, display.console()
+    for package in "filterlib", "daemon":  # as pip does when it installs them
+        compileall.compile_dir(mail.ROOT / package, quiet=1)
     training, picked = mail.load(mail.TRAIN), classes.pick(quick)
     taught = training + mail.load(mail.MODEL_WRITTEN)  # as the shipped model was
     mix, found = picked[classes.MIX], list[figures.Figure]()

@@ -52,5 +52,5 @@ def pick(quick: bool) -> dict[str, list[bytes]]:
         "Short English": [raw for raw, text in short.items() if text.isascii()][:most],
         "HTML, 50-100 KB": html,
         "Newsletters, 75-125 KB": [raw for raw in newsletters if 75_000 < len(raw) < 125_000],
-        "5 MB attachment": [with_attachment(n, 5_000_000) for n in range(10 if quick else 30)],
+        "5 MB attachment": [with_attachment(n, 5_000_000) for n in range(10 if quick else 100)],
     }
