@@ -2,13 +2,19 @@
 
 import base64
 import json
+import random
+import re
 import signal
+import unicodedata
+from types import SimpleNamespace
 
 import pytest
 
 from compose import entity, html, with_file
+from filterlib import Message
 from postsift.cli import main
 from postsift.errors import UsageError
+from postsift.scan.checks.rules import _Texts
 from servers.mail import PLAIN, message, parsed
 from servers.postsift import as_command
 from servers.spamd import exchange, request
@@ -80,10 +86,21 @@ def test_a_bad_rule_is_named(judge, toml, complaint):
         judge(message(), toml)
 
 
+def test_the_body_has_single_spaces_and_no_invisible_characters():
+    chance = random.Random(0)
+    for _ in range(2000):
+        text = "".join(chance.choices("ae中😀\u0301 \t\n\x1c\xa0\u3000\xad\u200b\ufeff", k=6))
+        text = text[: chance.randrange(7)]
+        visible = unicodedata.normalize("NFC", re.sub("[\xad\u200b\ufeff]", "", text))
+        mail = SimpleNamespace(raw=b"", message=Message(text=text))
+        assert _Texts(mail).of("body") == [" ".join(visible.split())]
+
+
 def test_matching_stops_when_its_time_is_up(judge, monkeypatch):
     monkeypatch.setattr("postsift.policy.rules.MAX_FIELD_SECONDS", -1)
     rules = rule("body = 'meet.{0,9}'", "SLOW") + rule("subject = 'patch'", "QUICK")
-    assert judge(message(), rules).symbols == ["QUICK", "RULES_CUT_SHORT"]
+    assert judge(message(), rules).symbols == ["SLOW", "QUICK"]
+    assert judge(message() + b" word" * 300, rules).symbols == ["QUICK", "RULES_CUT_SHORT"]
 
 
 def test_rules_reload_and_many_names_still_make_a_valid_header(tmp_path):

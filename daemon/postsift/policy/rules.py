@@ -5,7 +5,7 @@ matched together, in one pass. Counted repeats such as `.{0,100}` can still make
 dear on crafted text, so each field has a limit on its time."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -84,35 +84,39 @@ class Rules:
     def _fields_with_repeats(self) -> set[str]:
         return {field for rule in self.rules for field, one in rule.patterns.items() if "{" in one}
 
-    def matching(self, texts: Callable[[str], Iterable[str]]) -> tuple[list[SiteRule], bool]:
+    def matching(self, texts: Callable[[str], list[str]]) -> tuple[list[SiteRule], bool]:
         """The rules whose patterns all match, and whether there was time for all the texts.
 
         One of a field's texts is enough for a match."""
         matched: dict[int, int] = {}
-        is_complete = True
+        is_complete, with_repeats = True, self._fields_with_repeats
         for field, (patterns, numbers) in self.sets.items():
+            if not (given := texts(field)):
+                continue
             hits: set[int] = set()
-            is_complete &= _match(patterns, texts(field), field in self._fields_with_repeats, hits)
+            is_complete &= _match(patterns, given, field in with_repeats, hits)
             for hit in hits:
                 matched[numbers[hit]] = matched.get(numbers[hit], 0) + 1
         rules = self.rules
-        found = [
-            rules[n] for n, count in sorted(matched.items()) if count == len(rules[n].patterns)
-        ]
-        return found, is_complete
+        return [
+            rules[n] for n in sorted(matched) if matched[n] == len(rules[n].patterns)
+        ], is_complete
 
 
-def _match(patterns: Any, texts: Iterable[str], has_repeats: bool, hits: set[int]) -> bool:
+def _match(patterns: Any, texts: list[str], has_repeats: bool, hits: set[int]) -> bool:
     """Add to `hits`, and return False if time ran out.
 
     RE2 cannot be interrupted, so a long text is first tried in pieces, only to learn its cost."""
-    deadline = time.thread_time() + MAX_FIELD_SECONDS if has_repeats else 0
-    for text in texts:
-        data = text.encode(errors="replace")
-        for start in range(0, len(data), PROBE_BYTES) if has_repeats else ():
+    encoded = [text.encode("utf-8", "replace") for text in texts]
+    # Reading the clock costs as much as matching a short text.
+    is_timed = has_repeats and sum(map(len, encoded)) > PROBE_BYTES
+    deadline = time.thread_time() + MAX_FIELD_SECONDS if is_timed else 0
+    for data in encoded:
+        for start in range(0, len(data), PROBE_BYTES) if is_timed else ():
             if time.thread_time() > deadline:
                 return False
             if len(data) > PROBE_BYTES:
                 patterns.Match(data[start : start + PROBE_BYTES])
-        hits.update(patterns.Match(data) or ())
+        if found := patterns.Match(data):
+            hits.update(found)
     return True
