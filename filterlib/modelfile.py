@@ -1,5 +1,6 @@
 """Save and load a model: one uncompressed NumPy archive that holds data and no code."""
 
+import functools
 import hashlib
 import io
 import json
@@ -102,11 +103,7 @@ def _parse(data: bytes, path: Path) -> Model:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise ValueError("it unpacks to too much")
-
-        def array(name: str) -> Any:
-            # Reading a whole member checks its CRC.
-            return np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
-
+        array = functools.partial(_array, archive)
         header = json.loads(array("header").tobytes())
         has_domains = "domains.npy" in archive.namelist()
         recipe = _recipe(
@@ -139,6 +136,26 @@ def _parse(data: bytes, path: Path) -> Model:
         site=site,
         **weights,
     )
+
+
+def site_to_bytes(site: Site) -> bytes:
+    """A site's layers alone, without the model that they were fitted to."""
+    np.savez(buffer := io.BytesIO(), **_site_arrays(site))
+    return buffer.getvalue()
+
+
+def site_from_bytes(data: bytes) -> Site:
+    """Raises `ModelError`."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            return _site(functools.partial(_array, archive))
+    except Exception as error:
+        raise ModelError(f"the learned weights are damaged ({error})") from error
+
+
+def _array(archive: zipfile.ZipFile, name: str) -> Any:
+    """Reading a whole member checks its CRC."""
+    return np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
 
 
 def _site(array: Callable[[str], Any]) -> Site:

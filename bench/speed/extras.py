@@ -100,4 +100,8 @@ async def measure(mix: Sequence[bytes], training: Sequence[mail.Labelled]) -> As
             measure, more = f"More CPU with {extras}, by {way}", 100 * (with_ / without - 1)
             note = f"{number(without)} ms a message without, {number(with_)} ms with"
             yield Figure(measure, more, "%", "at most", 25, note)
-        yield commands.time_to_ready(f"Start to ready with {MAX_CORRECTIONS:,} corrections", state)
+        measure = f"to ready with {MAX_CORRECTIONS:,} corrections"
+        first = commands.time_to_ready(f"First start {measure}", state)
+        yield first._replace(bound=None, note="they are fitted again, as after an upgrade")
+        corrections.adapted(filterlib.load(), state, Policy(), keep_fit=True)  # as a daemon does
+        yield commands.time_to_ready(f"Restart {measure}", state)

@@ -93,7 +93,7 @@ def load_for_serving(
         if state and config.has_quarantine and not (in_use and in_use.served.release_key):
             site_key(state)  # Making the key changes the stamp.
             before = stamp(config)
-        model = corrections.adapted(base, state, config.policy)
+        model = corrections.adapted(base, state, config.policy, keep_fit=True)
         entries = list_entries.read(state) if state else []
         key = site_key(state) if state and config.has_quarantine else b""
     except StateError as error:

@@ -15,7 +15,7 @@ from filterlib.learning import fit
 from postsift.envelope import mailbox_names
 from postsift.policy import Policy
 from postsift.state import State
-from postsift.store import content
+from postsift.store import content, fit_cache
 from postsift.store.database import Database
 from postsift.store.errors import DamageError
 from postsift.store.sql import DAY_SECONDS, Sql, marks, transaction
@@ -186,13 +186,16 @@ def _evict(db: Sql) -> int:
 
 def in_force(state: State, user: str | None = None) -> Iterator[JournalEntry]:
     """Yield the corrections in force, oldest first. Raise StateError."""
+    yield from _decoded(state, _rows_in_force(state, user))
+
+
+def _rows_in_force(state: State, user: str | None = None) -> list[Any]:
     if not DATABASE.exists(state):
-        return
+        return []
     with DATABASE.opened(state, MAX_READ_WAIT_SECONDS) as db:
         query = """SELECT number, time, "user", personal, label, content FROM in_force
             WHERE ? = 1 OR "user" IN (?, ?) ORDER BY number"""
-        rows = db.execute(query, [user is None, *_spellings(user or "")]).fetchall()
-    yield from _decoded(state, rows)
+        return list(db.execute(query, [user is None, *_spellings(user or "")]).fetchall())
 
 
 def numbers_in_force(state: State, user: str | None = None) -> list[int]:
@@ -225,11 +228,28 @@ def _decoded(state: State, rows: Sequence[Any]) -> Iterator[JournalEntry]:
             raise DamageError(f"{DATABASE.at(state)}: entry {number} is damaged") from error
 
 
-def adapted(model: filterlib.Model, state: State | None, policy: Policy) -> filterlib.Model:
-    """The model with the corrections in force. Raise StateError."""
+def adapted(
+    model: filterlib.Model, state: State | None, policy: Policy, keep_fit: bool = False
+) -> filterlib.Model:
+    """The model with the corrections in force. Raise StateError.
+
+    With `keep_fit`, a state folder keeps the weights for later calls, in any process."""
     if state is None:
         return model
-    return filterlib.adapt(model, (entry.correction(policy) for entry in in_force(state)))
+    rows = _rows_in_force(state)
+    given = (entry.correction(policy) for entry in _decoded(state, rows))
+    # A model that was not loaded from a file has no id to tell it by.
+    if not (model.id and isinstance(state, Path)):
+        return filterlib.adapt(model, given)
+    key = fit_cache.key(
+        model, [(policy.tag_at_for(user), user, *rest) for _, _, user, *rest in rows]
+    )
+    if site := fit_cache.read(state, key):
+        return model.with_site(site)
+    fitted = filterlib.adapt(model, given)
+    if keep_fit:
+        fit_cache.write(state, key, fitted.site)
+    return fitted
 
 
 def past_allowance(
@@ -279,6 +299,7 @@ def reset(state: State) -> int | None:
         if not isinstance(state, Path):
             raise
         DATABASE.file(state).remove()
+        fit_cache.remove(state)
         return None
 
 
@@ -286,4 +307,7 @@ def _erase(state: State, condition: str, *values: object) -> int:
     if not DATABASE.exists(state):
         return 0
     with DATABASE.opened(state) as db, transaction(db):
-        return db.execute(f"DELETE FROM journal WHERE {condition}", values).rowcount
+        erased = db.execute(f"DELETE FROM journal WHERE {condition}", values).rowcount
+    if erased:
+        fit_cache.remove(state)  # It holds hashes of the erased words.
+    return erased
