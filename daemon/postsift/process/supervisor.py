@@ -14,7 +14,7 @@ from postsift.config import idle
 from postsift.config.schema import MAX_WORKERS, Config, ListenerKind
 from postsift.errors import UsageError
 from postsift.faults import locate
-from postsift.process import models, shared_pickle, systemd, tmpdir, worker
+from postsift.process import allocator, models, shared_pickle, systemd, tmpdir, worker
 from postsift.process.console import ConsoleMain, ConsoleProcess
 from postsift.process.cpus import usable_cpus
 from postsift.process.forking import SIGNALS
@@ -139,6 +139,8 @@ class Supervisor:
         return True
 
     def _start(self) -> None:
+        allocator.share_one_arena()
+        allocator.release_free_memory()  # what loading left behind, before the workers inherit it
         self._pool.fill()
         while not self._pool.is_ready:
             if self._pool.losses:
@@ -175,6 +177,7 @@ class Supervisor:
             self._keep_console()
             if unannounced and self._pool.is_ready:
                 unannounced = False
+                allocator.release_free_memory()
                 self._pool.counters.metrics.series("reloads", "ok").add()
                 self._log("reloaded", model=self._model.id, recipe=self._model.recipe)
                 systemd.notify("READY=1", f"STATUS={self._status}")
