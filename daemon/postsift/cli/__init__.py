@@ -1,6 +1,7 @@
 """Parse the command line and run one subcommand."""
 
 import argparse
+import gc
 import importlib
 import os
 import signal
@@ -59,11 +60,24 @@ def make_parser(wanted: Container[str]) -> argparse.ArgumentParser:
     return parser
 
 
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    return make_parser(argv[:1]).parse_args(argv or ["--help"])
+
+
+def _parse_own_arguments() -> argparse.Namespace:
+    """This imports the command. Its modules stay in use, so no collection need ever walk them."""
+    gc.disable()
+    try:
+        return _parse(sys.argv[1:])
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     # Nothing here multiplies large dense matrices, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    argv = (sys.argv[1:] if argv is None else argv) or ["--help"]
-    args = make_parser(argv[:1]).parse_args(argv)
+    args = _parse_own_arguments() if argv is None else _parse(argv)
     from filterlib import InputError
 
     try:
