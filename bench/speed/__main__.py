@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import os
 import sys
 
 import uvloop
@@ -29,6 +30,7 @@ async def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     args = parser.parse_args()
     quick, console = args.quick, display.console()
+    os.environ.pop("PYTHONUNBUFFERED", None)  # It would make `check` write each line apart.
     for package in "filterlib", "daemon":  # as pip does when it installs them
         compileall.compile_dir(mail.ROOT / package, quiet=1)
     training, picked = mail.load(mail.TRAIN), classes.pick(quick)
