@@ -1,15 +1,21 @@
 """Exchange one DNS query with one server, over UDP and then TCP if the response is truncated.
 
-dnspython builds and parses the messages. Its own transport is not used, because it parses a
-response of any size, and the domain of a sender could keep the event loop busy that way."""
+dnspython parses the response. Its own transport is not used, because it parses a response of any
+size, and the domain of a sender could keep the event loop busy that way. A query differs only in
+its ID and its question, so those are put into one that dnspython has built."""
 
 import asyncio
+import os
 import socket
 import struct
 
 import dns.flags
 import dns.message
 import dns.name
+import dns.opcode
+import dns.rcode
+import dns.rdataclass
+import dns.rdatatype
 
 from postsift.address import SocketAddress
 from postsift.senders.answers import Query
@@ -19,6 +25,10 @@ MAX_RESPONSE_BYTES = 24 * 1024
 MAX_RESPONSE_RECORDS = 250
 
 _HEADER = struct.Struct("!6H")  # the ID, the flags and four counts (RFC 1035 section 4.1.1)
+_TYPE_AND_CLASS = struct.Struct("!HH")
+_ROOT_QUERY = dns.message.make_query(".", "A", use_edns=0, payload=UDP_PAYLOAD_BYTES).to_wire()
+_AFTER_ID = _ROOT_QUERY[2 : _HEADER.size]
+_AFTER_QUESTION = _ROOT_QUERY[_HEADER.size + 1 + _TYPE_AND_CLASS.size :]
 
 
 class ResponseError(Exception):
@@ -28,19 +38,34 @@ class ResponseError(Exception):
 async def exchange(query: Query, server: SocketAddress) -> dns.message.QueryMessage:
     """Raises OSError or ResponseError. The caller sets the timeout."""
     name = dns.name.Name([*query.name.encode().split(b"."), b""])
-    request = dns.message.make_query(name, query.type, use_edns=0, payload=UDP_PAYLOAD_BYTES)
-    wire = await _over_udp(request.to_wire(), server)
+    question = name.to_digestable() + _TYPE_AND_CLASS.pack(
+        dns.rdatatype.RdataType[query.type], dns.rdataclass.IN
+    )
+    request = os.urandom(2) + _AFTER_ID + question + _AFTER_QUESTION
+    wire = await _over_udp(request, server)
     if _HEADER.unpack_from(wire)[1] & dns.flags.TC:
-        wire = await _over_tcp(request.to_wire(prepend_length=True), server)
+        wire = await _over_tcp(len(request).to_bytes(2) + request, server)
     if len(wire) > MAX_RESPONSE_BYTES or sum(_HEADER.unpack_from(wire)[2:]) > MAX_RESPONSE_RECORDS:
         raise ResponseError("sent a response that is too large")
     try:
         response = dns.message.from_wire(wire)
     except Exception as error:  # each record type has a parser, and not all raise DNSException
         raise ResponseError("sent a malformed response") from error
-    if not isinstance(response, dns.message.QueryMessage) or not request.is_response(response):
+    is_reply = wire[:2] == request[:2] and response.flags & dns.flags.QR
+    if not (
+        isinstance(response, dns.message.QueryMessage) and is_reply and _fits(response, name, query)
+    ):
         raise ResponseError("answered another question")
     return response
+
+
+def _fits(response: dns.message.QueryMessage, name: dns.name.Name, query: Query) -> bool:
+    if response.opcode() != dns.opcode.QUERY:
+        return False
+    if not response.question:  # A server that gives an error may leave the question out.
+        return response.rcode() not in (dns.rcode.NOERROR, dns.rcode.NXDOMAIN)
+    asked = [(one.name, one.rdtype.name, one.rdclass) for one in response.question]
+    return asked == [(name, query.type, dns.rdataclass.IN)]
 
 
 def _socket(server: SocketAddress, kind: socket.SocketKind) -> socket.socket:
