@@ -139,7 +139,6 @@ class Supervisor:
         return True
 
     def _start(self) -> None:
-        allocator.share_one_arena()
         allocator.release_free_memory()  # what loading left behind, before the workers inherit it
         self._pool.fill()
         while not self._pool.is_ready:
