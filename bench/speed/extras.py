@@ -102,6 +102,6 @@ async def measure(mix: Sequence[bytes], training: Sequence[mail.Labelled]) -> As
             yield Figure(measure, more, "%", "at most", 25, note)
         measure = f"to ready with {MAX_CORRECTIONS:,} corrections"
         first = commands.time_to_ready(f"First start {measure}", state)
-        yield first._replace(bound=None, note="they are fitted again, as after an upgrade")
+        yield first._replace(note="they are fitted, as after an upgrade or with PostgreSQL")
         corrections.adapted(filterlib.load(), state, Policy(), keep_fit=True)  # as a daemon does
         yield commands.time_to_ready(f"Restart {measure}", state)
