@@ -31,7 +31,10 @@ Vectors = Callable[[Indices], Any]
 def fit(vectors: Vectors, sizes: Indices, spam: Flags, weights: Floats, settings: Settings) -> Any:
     """Return a `LinearSVC`. `sizes` is about how many entries each row has."""
     svm = LinearSVC(C=settings.cost, loss=settings.loss, dual=True, tol=TOLERANCE, random_state=0)
-    working = np.ones(len(spam), bool) if sizes.sum() <= MAX_ENTRIES_AT_ONCE else _sample(spam)
+    # With the plain hinge loss, many support vectors have a margin of just 1. They cannot be told
+    # from the other rows within `TOLERANCE`, so the working set would never settle.
+    at_once = sizes.sum() <= MAX_ENTRIES_AT_ONCE or settings.loss == "hinge"
+    working = np.ones(len(spam), bool) if at_once else _sample(spam)
     for _ in range(MAX_ROUNDS):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # Calibration measures the result.

@@ -28,3 +28,17 @@ def test_chunking_gives_the_same_scores(noise, spam_from, monkeypatch):
     monkeypatch.setattr(svm, "BATCH_ROWS", 100)
     assert svm.fit(vectors, *problem).decision_function(matrix) == pytest.approx(whole, abs=0.1)
     assert max(asked) < 3000
+
+
+def test_the_papers_loss_gives_the_same_scores_on_a_large_corpus(monkeypatch):
+    """Each row has 6 terms of its class and 34 of any. A few rows have the wrong label."""
+    chance = np.random.default_rng(0)
+    spam, columns = chance.random(3000) < 0.5, chance.integers(0, 1000, (3000, 40))
+    columns[:, :6] = chance.integers(0, 60, (3000, 6)) + 60 * spam[:, None]
+    matrix = np.zeros((3000, 1000))
+    np.put_along_axis(matrix, columns, 40**-0.5, axis=1)
+    spam ^= chance.random(3000) < 0.03
+    problem = matrix.__getitem__, np.full(3000, 40), spam, np.ones(3000), SETTINGS["paper"]
+    whole = svm.fit(*problem).decision_function(matrix)
+    monkeypatch.setattr(svm, "MAX_ENTRIES_AT_ONCE", 1000)
+    assert svm.fit(*problem).decision_function(matrix) == pytest.approx(whole, abs=0.1)
