@@ -72,3 +72,31 @@ def test_purging_a_user_deletes_the_file_and_commands_do_not_write_it(site, kept
     site.say("corrections", "purge", "--user", "bob")
     site.check(campaign(1))
     assert not (site.state / fit_cache.NAME).exists()
+
+
+def test_restoring_a_backup_deletes_the_file(site, shipped):
+    site.learn("spam", campaign(1))
+    site.say("backup", site.folder / "backup.zip")
+    site.learn("ham", newsletter("tent", 10), "--user", "bob")
+    corrections.adapted(shipped, site.state, Policy(), keep_fit=True)
+    site.say("restore", site.folder / "backup.zip", "--yes")
+    assert len(site.stored()) == 1
+    assert not (site.state / fit_cache.NAME).exists()
+
+
+def test_a_user_who_is_purged_during_a_fit_is_not_kept(site, shipped, monkeypatch):
+    site.learn("ham", campaign(1), "--user", "bob")
+    adapt = filterlib.adapt
+    monkeypatch.setattr(
+        filterlib, "adapt", lambda *args: corrections.purge(site.state, "bob") and adapt(*args)
+    )
+    assert corrections.adapted(shipped, site.state, Policy(), keep_fit=True).site.has_user("bob")
+    assert not (site.state / fit_cache.NAME).exists()
+
+
+def test_a_new_list_of_public_suffixes_is_fitted_afresh(site, shipped, kept, fits, monkeypatch):
+    """The list decides which organisation a reported message came from."""
+    monkeypatch.setattr("publicsuffixlist.PSLFILE", str(site.file(b"com\n", "suffixes.dat")))
+    monkeypatch.setattr(fit_cache, "_code_digest", fit_cache._code_digest.__wrapped__)
+    corrections.adapted(shipped, site.state, Policy())
+    assert len(fits) == 1

@@ -15,7 +15,7 @@ from typing import IO
 
 from postsift.errors import UsageError
 from postsift.state import State
-from postsift.store import console_schema, corrections, history, kept, sent
+from postsift.store import console_schema, corrections, fit_cache, history, kept, sent
 from postsift.store.copying import copy_database
 from postsift.store.database import Database
 from postsift.store.errors import DamageError, StateError
@@ -80,6 +80,8 @@ def restore(source: IO[bytes], state: State) -> tuple[list[str], int]:
                 except DamageError:
                     database.file(state).remove()
             copy_database(database, scratch, state)
+            if database is corrections.DATABASE:
+                fit_cache.remove(state)  # It holds hashes of the words that were replaced.
     return [database.name for database in saved], held
 
 

@@ -236,6 +236,7 @@ def adapted(
     With `keep_fit`, a state folder keeps the weights for later calls, in any process."""
     if state is None:
         return model
+    stamp = DATABASE.at(state).stamp() if isinstance(state, Path) else None
     rows = _rows_in_force(state)
     given = (entry.correction(policy) for entry in _decoded(state, rows))
     # A model that was not loaded from a file has no id to tell it by.
@@ -249,6 +250,8 @@ def adapted(
     fitted = filterlib.adapt(model, given)
     if keep_fit:
         fit_cache.write(state, key, fitted.site)
+        if DATABASE.at(state).stamp() != stamp:  # A correction may have been erased meanwhile.
+            fit_cache.remove(state)
     return fitted
 
 

@@ -12,6 +12,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import publicsuffixlist
+
 import filterlib
 from filterlib import modelfile
 from filterlib.learning.site import Site
@@ -24,8 +26,10 @@ _MARSHAL_VERSION = 2  # Later versions can give different bytes for equal values
 
 @functools.cache
 def _code_digest() -> bytes:
-    """Of the code that turns stored corrections into weights, so that an upgrade fits afresh."""
-    digest = hashlib.sha256()
+    """Of the code that turns stored corrections into weights, so that an upgrade fits afresh.
+
+    The list of public suffixes counts too, since it is upgraded apart from postsift."""
+    digest = hashlib.sha256(Path(publicsuffixlist.PSLFILE).read_bytes())
     for folder in Path(filterlib.__file__).parent, Path(__file__).parent:
         for source in sorted(folder.rglob("*.py")):
             digest.update(source.read_bytes())
