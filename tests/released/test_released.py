@@ -12,7 +12,7 @@ import pytest
 import filterlib
 from filterlib.features import RECIPES, recipe_named, structure
 from filterlib.features.default import DefaultRecipe
-from filterlib.features.recipe import Features, keys_of
+from filterlib.features.recipe import FRAME_BIT, Features, keys_of
 from postsift.cli import main
 from postsift.store import corrections, history
 from servers.postsift import COMMAND
@@ -90,7 +90,8 @@ def test_a_model_keeps_its_scores_when_features_are_added(records, monkeypatch):
 
     def extract_more(recipe, message):
         keys, measures, opening, bounds = extract(recipe, message)
-        keys, bounds = np.append(keys_of(["a new term"]), keys), [end + 1 for end in bounds]
+        new = keys_of(["a new term"]) | np.uint64(FRAME_BIT)  # The frame's keys come first.
+        keys, bounds = np.append(new, keys), [end + 1 for end in bounds]
         return Features(keys, [*measures, 7.0], opening + 1, bounds)
 
     monkeypatch.setattr(DefaultRecipe, "extract", extract_more)
