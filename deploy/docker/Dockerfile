@@ -10,6 +10,7 @@ FROM python AS build
 RUN apt-get update \
  && apt-get install -y --no-install-recommends gcc libc6-dev python3-dev python3-venv
 COPY . /src
+ARG CFLAGS
 RUN python3 /src/deploy/docker/serving_requirements.py >/src/requirements.txt \
  && python3 -m venv /opt/postsift \
  && /opt/postsift/bin/pip install --no-cache-dir -r /src/requirements.txt \

@@ -15,9 +15,9 @@ cdef class Judge:
         has_random=bint, is_random=bint,
     )
     cdef list _of_links(self, dict urls, str own, str sender)
-    @cython.locals(registered=str, kinds=long)
-    cdef str _standing(self, str host, str owner, str suffix)
     @cython.locals(words=list, word=str, brand=str, owner=str)
     cdef bint _claims_brand(self, str name, str domain) except -1
 
 cdef list _shape_of_domain(str domain, bint is_little_known)
+@cython.locals(registered=str, kinds=long)
+cdef str _standing(kinds_of, str host, str owner, str suffix)

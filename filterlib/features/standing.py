@@ -4,6 +4,7 @@ As in `evidence`, each piece is a phrase that names no domain."""
 
 import functools
 import re
+from collections.abc import Callable
 
 from filterlib.features import domains
 from filterlib.features.domains import Domains
@@ -24,7 +25,8 @@ _HOST = re.compile(r"(?:[a-z0-9_-]++\.)++[a-z][a-z0-9-]++")
 class Judge:
     def __init__(self, known: Domains) -> None:
         self._kinds = functools.lru_cache(maxsize=4096)(known.kinds)
-        self._of_host = functools.lru_cache(maxsize=4096)(self._judge_host)
+        # A cache of a method would form a cycle, and keep a replaced model in memory.
+        self._of_host = functools.lru_cache(4096)(functools.partial(_judge_host, self._kinds))
 
     def of_message(self, message: Message, urls: WebLinks) -> list[str]:
         found: list[str] = []
@@ -65,28 +67,6 @@ class Judge:
             found.append("link: to a domain of random letters")
         return found
 
-    def _judge_host(self, host: str) -> tuple[str, str, bool]:
-        """Its owner, its standing, and whether the owner's name is random letters."""
-        owner, suffix = site(host)
-        return owner, self._standing(host, owner, suffix), bool(_RANDOM.search(owner))
-
-    def _standing(self, host: str, owner: str, suffix: str) -> str:
-        if owner in FREE_MAIL:
-            return "at a free service"
-        registered = f"{owner}.{suffix}"
-        kinds = self._kinds(registered)
-        if kinds & domains.SHORTENER:
-            return "at a link shortener"
-        # Social networks are listed as open hosting too. Only a tenant's own host name counts here.
-        is_tenant = host.removeprefix("www.") != registered
-        if self._kinds(suffix) & domains.OPEN_HOSTING or (
-            is_tenant and (kinds | self._kinds(host)) & domains.OPEN_HOSTING
-        ):
-            return "on open hosting"
-        if kinds & domains.UNIVERSITY:
-            return "at a university"
-        return "at a well-known domain" if kinds & domains.KNOWN else _LITTLE_KNOWN
-
     def _claims_brand(self, name: str, domain: str) -> bool:
         """Whether the name is or begins with a brand, which a little-known domain does not hold."""
         words = _NAME_WORD.findall(name)[:3]
@@ -110,3 +90,27 @@ def _shape_of_domain(domain: str, is_little_known: bool) -> list[str]:
         if _RANDOM.search(domain.removesuffix(f"{owner}.{suffix}")):
             found.append("sender: a subdomain of random letters")
     return found
+
+
+def _judge_host(kinds_of: Callable[[str], int], host: str) -> tuple[str, str, bool]:
+    """Its owner, its standing, and whether the owner's name is random letters."""
+    owner, suffix = site(host)
+    return owner, _standing(kinds_of, host, owner, suffix), bool(_RANDOM.search(owner))
+
+
+def _standing(kinds_of: Callable[[str], int], host: str, owner: str, suffix: str) -> str:
+    if owner in FREE_MAIL:
+        return "at a free service"
+    registered = f"{owner}.{suffix}"
+    kinds = kinds_of(registered)
+    if kinds & domains.SHORTENER:
+        return "at a link shortener"
+    # Social networks are listed as open hosting too. Only a tenant's own host name counts here.
+    is_tenant = host.removeprefix("www.") != registered
+    if kinds_of(suffix) & domains.OPEN_HOSTING or (
+        is_tenant and (kinds | kinds_of(host)) & domains.OPEN_HOSTING
+    ):
+        return "on open hosting"
+    if kinds & domains.UNIVERSITY:
+        return "at a university"
+    return "at a well-known domain" if kinds & domains.KNOWN else _LITTLE_KNOWN

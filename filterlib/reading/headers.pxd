@@ -2,7 +2,7 @@
 cimport cython
 
 @cython.locals(runs=list, at=Py_ssize_t)
-cpdef str decode_header(bytes value)
+cpdef str decode_header(value)
 cdef _add_piece(list runs, bytes charset, data)
 cdef str _one_line(str text)
 @cython.locals(text=str, found=list, before=str, after=str, local=str, domain=str)

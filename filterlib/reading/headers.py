@@ -36,6 +36,7 @@ def decode_header(value: bytes) -> str:
     Neighbouring encoded-words of one charset are decoded together, because senders split
     characters between them against section 5.
     """
+    value = bytes(value)  # Compiled code takes no other kind.
     if len(value) > TEXT_BYTES:
         value = b" ".join(value.split(None, TEXT_BYTES))[:TEXT_BYTES]
     if b"=?" not in value:

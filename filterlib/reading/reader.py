@@ -37,6 +37,8 @@ _SAMPLES = 16
 
 def read(raw: bytes, max_chars: int = TEXT_CHARS) -> Message:
     """Read any bytes, up to `max_chars` of text. Raises `LimitError`, and nothing else."""
+    if type(raw) is not bytes:  # Compiled code takes no other kind.
+        raw = bytes(memoryview(raw))
     budget = Budget(len(raw))
     root = mime.parse(raw, budget)
     subject = decode_header(root.header(b"subject"))[:SUBJECT_CHARS]

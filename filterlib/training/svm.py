@@ -21,7 +21,7 @@ TOLERANCE = 0.05  # Of margins.
 MAX_ENTRIES_AT_ONCE = 10_000_000
 # The working set has this share of all entries, or this many times those of its support vectors.
 WORKING_SHARE, MIN_GROWTH = 0.3, 1.2
-MAX_ROUNDS = 10
+MAX_ROUNDS = 15  # If the working set has not settled by then, all rows are fitted.
 BATCH_ROWS = 2000
 
 # Makes the matrix of these rows.
@@ -34,18 +34,21 @@ def fit(vectors: Vectors, sizes: Indices, spam: Flags, weights: Floats, settings
     # With the plain hinge loss, many support vectors have a margin of just 1. They cannot be told
     # from the other rows within `TOLERANCE`, so the working set would never settle.
     at_once = sizes.sum() <= MAX_ENTRIES_AT_ONCE or settings.loss == "hinge"
-    working = np.ones(len(spam), bool) if at_once else _sample(spam)
-    for _ in range(MAX_ROUNDS):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)  # Calibration measures the result.
-            svm.fit(vectors(np.flatnonzero(working)), spam[working], weights[working])
-        if working.all():
-            break
+    working = _sample(spam)
+    for _ in range(0 if at_once else MAX_ROUNDS):
+        _fit_rows(svm, vectors(np.flatnonzero(working)), spam[working], weights[working])
         margins = _scores(svm, vectors, len(spam)) * np.where(spam, 1, -1)
-        if margins[~working].min() >= 1 - TOLERANCE / 2:
-            break
+        if (margins[~working] >= 1 - TOLERANCE / 2).all():
+            return svm
         working = _next_working_set(working, margins, sizes)
+    _fit_rows(svm, vectors(np.arange(len(spam))), spam, weights)
     return svm
+
+
+def _fit_rows(svm: Any, matrix: Any, spam: Flags, weights: Floats) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # Calibration measures the result.
+        svm.fit(matrix, spam, weights)
 
 
 def _sample(spam: Flags) -> Flags:

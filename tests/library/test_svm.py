@@ -42,3 +42,13 @@ def test_the_papers_loss_gives_the_same_scores_on_a_large_corpus(monkeypatch):
     whole = svm.fit(*problem).decision_function(matrix)
     monkeypatch.setattr(svm, "MAX_ENTRIES_AT_ONCE", 1000)
     assert svm.fit(*problem).decision_function(matrix) == pytest.approx(whole, abs=0.1)
+
+
+def test_a_working_set_that_does_not_settle_is_not_used(monkeypatch):
+    chance = np.random.default_rng(0)
+    matrix, spam = sparse.csr_array(chance.normal(size=(400, 30)) / 5), chance.random(400) < 0.5
+    problem = matrix.__getitem__, np.diff(matrix.indptr), spam, np.ones(400), SETTINGS["default"]
+    whole = svm.fit(*problem).coef_
+    monkeypatch.setattr(svm, "MAX_ENTRIES_AT_ONCE", 1000)
+    monkeypatch.setattr(svm, "MAX_ROUNDS", 1)
+    assert svm.fit(*problem).coef_ == pytest.approx(whole)

@@ -90,6 +90,7 @@ class Builder:
 
     def build(self, name, context, dockerfile):
         flags = ["--format=docker", "--build-arg=BASE=localhost/base", "--pull-never"]
+        flags.append("--build-arg=CFLAGS=-O0")  # It compiles three times as fast.
         self.buildah("build", *flags, "-t", name, "-f", Path(context, dockerfile), context)
         config = json.loads(self.buildah("inspect", "--type=image", name))["Docker"]["config"]
         return Image(Path(self.buildah("mount", self.buildah("from", name))), config)
