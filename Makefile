@@ -10,9 +10,9 @@ MAIL := build/corpus/train build/corpus/dev
 demo: .venv/.runtime
 	@$(BIN)/postsift demo
 
-# Most tests wait for a server, so four at a time suit even two CPUs.
+# Most tests wait for a server, so six at a time suit even two CPUs.
 test: .venv/.test
-	$(BIN)/pytest -n 4 --dist loadfile
+	$(BIN)/pytest -n 6 --dist loadfile --no-loadscope-reorder
 
 # Debian 12's and 13's Dovecot for the tests, each in a chroot. It needs root and debootstrap.
 dovecot: .venv/.test

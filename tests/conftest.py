@@ -17,6 +17,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# These take a minute or more. If one started last, the other processes would have nothing to do.
+SLOW_FILES = ("test_docker", "test_packaging", "test_chaos", "test_browser", "test_state_faults")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem not in SLOW_FILES)
+
 
 @pytest.fixture
 def stack():
