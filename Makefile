@@ -12,7 +12,7 @@ demo: .venv/.runtime
 
 # Most tests wait for a server, so six at a time suit even two CPUs.
 test: .venv/.test
-	$(BIN)/pytest -n 6 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 6 --dist loadgroup --no-loadscope-reorder
 
 # Debian 12's and 13's Dovecot for the tests, each in a chroot. It needs root and debootstrap.
 dovecot: .venv/.test

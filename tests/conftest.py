@@ -21,7 +21,12 @@ settings.load_profile("seeded")
 SLOW_FILES = ("test_docker", "test_packaging", "test_chaos", "test_browser", "test_state_faults")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """A file's tests run in one process. So do all that need the image, which is slow to build."""
+    for item in items:
+        group = "image" if "image" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}-{group}"))
     items.sort(key=lambda item: item.path.stem not in SLOW_FILES)
 
 

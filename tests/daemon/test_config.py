@@ -177,6 +177,8 @@ def test_a_bad_list_names_its_line(tmp_path, content, complaint):
         ("", "--lmtp 127.0.0.1:1 --reject-at 10", "after the queue"),
         ("", "--relay lmtp:127.0.0.1:24", "would lose or duplicate mail"),
         ("", "--relay localhost:10025", "mail would loop"),
+        ("", "--spamd unix:/run/s --spamd unix:/run/s", "another listener has the same address"),
+        ("", "--milter 127.0.0.1:1 --spamd 127.0.0.1:1", "another listener has the same address"),
         ("", "--smtp 0.0.0.0:25", "strangers can reach it"),
         ("", "--smtp 0.0.0.0:25 --peers 0.0.0.0/0", "open to strangers"),
         ("", "--smtp [::]:25 --peers 10.0.0.0/8", "open to strangers"),

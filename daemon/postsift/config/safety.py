@@ -37,6 +37,10 @@ def check_flags(args: argparse.Namespace, config: Config) -> None:
 
 
 def _faults(listener: Listener, config: Config) -> Iterator[str]:
+    address = listener.listen
+    is_shared = [other.listen for other in config.listeners].count(address) > 1
+    if is_shared and (address.path or address.port):  # Port 0 gives each a port of its own.
+        yield "another listener has the same address"
     if listener.socket_owner and not listener.listen.path:
         yield "socket_owner needs a unix: address"
     if not listener.peers:
