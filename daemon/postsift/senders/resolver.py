@@ -129,30 +129,36 @@ async def _resolve(query: Query, server: SocketAddress) -> Answer:
     ttl = MAX_TTL_SECONDS
     for _ in range(MAX_CNAME_QUERIES):
         response = await exchange(query, server)
-        chain = _follow_cnames(response)
-        ttl = min(ttl, chain.minimum_ttl)
-        if chain.answer is not None:
-            records = (_as_text(record, query.type) for record in chain.answer)
+        name, rrset, chain_ttl = _follow_cnames(response)
+        ttl = min(ttl, chain_ttl)
+        if rrset is not None:
+            records = (_as_text(record, query.type) for record in rrset)
             return Answer(tuple(records), time.monotonic() + ttl)
-        if any(rrset.rdtype == dns.rdatatype.SOA for rrset in response.authority):
-            return Answer((), time.monotonic() + min(ttl, MAX_NEGATIVE_TTL_SECONDS))
-        if not chain.cnames or response.rcode() == dns.rcode.NXDOMAIN:
+        for zone in response.authority:
+            if zone.rdtype == dns.rdatatype.SOA:  # RFC 2308 section 5
+                ttl = min(ttl, MAX_NEGATIVE_TTL_SECONDS, zone.ttl, *[soa.minimum for soa in zone])
+                return Answer((), time.monotonic() + ttl)
+        if name is response.question[0].name or response.rcode() == dns.rcode.NXDOMAIN:
             if not response.flags & (dns.flags.RA | dns.flags.AA):
                 raise ResponseError("is not a recursive server")
-            return Answer()  # without a SOA record it may not be cached (RFC 2308 section 5)
-        query = Query(_host(chain.canonical_name), query.type)
+            return Answer()  # without a SOA record it may not be cached
+        query = Query(_host(name), query.type)
         if not _NAME.fullmatch(query.name):
             return Answer()
     raise ResponseError("sent too long a chain of CNAME records")
 
 
-def _follow_cnames(response: dns.message.QueryMessage) -> dns.message.ChainingResult:
+def _follow_cnames(response: dns.message.QueryMessage) -> tuple[dns.name.Name, Any, int]:
+    """The name at the end of the chain, its records or None, and the least TTL on the way."""
     if response.rcode() not in (dns.rcode.NOERROR, dns.rcode.NXDOMAIN):
         raise ResponseError(f"answered {dns.rcode.to_text(response.rcode())}")
+    if not response.answer:  # as most answers of DNS lists are; dnspython is slowest on these
+        return response.question[0].name, None, MAX_TTL_SECONDS
     try:
-        return response.resolve_chaining()
+        chain = response.resolve_chaining()
     except dns.exception.DNSException as error:
         raise ResponseError("sent a CNAME loop or a contradictory response") from error
+    return chain.canonical_name, chain.answer, min([rrset.ttl for rrset in response.answer])
 
 
 def _host(name: dns.name.Name) -> str:
