@@ -19,7 +19,7 @@ DIRECTIVES = {"language_level": 3, "annotation_typing": False, "cpow": True, "au
 # Fused multiply-add would round sums otherwise than Python does.
 C_FLAGS = ["-g0", "-ffp-contract=off"]
 # The environment's CFLAGS may name another level. Tests of the build do, to save time.
-C_FLAGS += [] if "-O" in os.environ.get("CFLAGS", "") else ["-O2"]
+C_FLAGS += [] if "-O" in os.environ.get("CFLAGS", "") else ["-O3"]
 
 
 def compile_modules(root: Path, folder: Path) -> Path:

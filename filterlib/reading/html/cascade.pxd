@@ -18,6 +18,7 @@ cdef class Context:
     cdef bint is_removed, parts_words
     cdef dict children
 
+@cython.no_gc
 cdef class _Step:
     cdef list names, tests
     cdef bint is_child

@@ -4,6 +4,7 @@ cimport cython
 cdef double HIDDEN_FONT_PX, UNSURE_FONT_PX, HIDDEN_CONTRAST, UNSURE_CONTRAST
 
 @cython.final
+@cython.no_gc
 cdef class Look:
     cdef int sight, at_best
     cdef bint invisible, on_image, may_be_reversed, inline

@@ -6,6 +6,7 @@ from filterlib.reading.html.styles cimport Style, cost, read_style, without_comm
 cdef int _NEVER, _SOMETIMES, _ALWAYS
 cdef Py_ssize_t SHEET_CHARS_PER_UNIT, SELECTOR_CHARS_PER_UNIT, SHEET_UNITS
 
+@cython.no_gc
 cdef class Rule:
     cdef object selector
     cdef Style style

@@ -3,6 +3,7 @@ cimport cython
 
 cdef frozenset _PROPERTIES
 
+@cython.no_gc
 cdef class Style:
     cdef dict normal, important
 
