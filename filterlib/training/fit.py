@@ -57,12 +57,13 @@ def train(
     weights, fold_of = document_weights(data, settings), folds.assign(documents)
     is_current = np.array([entry.set not in dated for _, entry in documents])
     margins = np.zeros(len(documents))
-    # The last round holds nothing out, and gives the model. Rounds run in turn, since each
-    # takes much memory.
-    for fold in track(range(folds.FOLDS + 1), folds.FOLDS + 1, "Training"):
-        model = fit(data, np.flatnonzero(fold_of[data.sources] != fold), weights, settings)
+    model, guesses = _fit(data, np.arange(len(data.spam)), weights, settings, None)
+    # Folds are fitted in turn, since each takes much memory.
+    for fold in track(range(folds.FOLDS), folds.FOLDS, "Cross-validating"):
+        rows = np.flatnonzero(fold_of[data.sources] != fold)
+        without_fold, _ = _fit(data, rows, weights, settings, guesses)
         for at in np.flatnonzero((fold_of == fold) & is_current):
-            margins[at] = model.assess(documents[at].message).score
+            margins[at] = without_fold.assess(documents[at].message).score
     is_spam = data.spam[: len(documents)]
     slope, offset = calibrate(ham_margins := margins[is_current & ~is_spam], flagged_at_tag)
     model = replace(
@@ -79,21 +80,29 @@ def train(
 
 def fit(data: Dataset, rows: Indices, weights: Floats, settings: Settings) -> Model:
     """Return a model whose scores are the SVM's margins. `weights` are the documents'."""
+    return _fit(data, rows, weights, settings, None)[0]
+
+
+def _fit(
+    data: Dataset, rows: Indices, weights: Floats, settings: Settings, guesses: Floats | None
+) -> tuple[Model, Floats | None]:
+    """Also return the rows' margins, if known. `guesses` are those of all the dataset's rows."""
     if data.spam[rows].all() or not data.spam[rows].any():
         raise CorpusError("the sets are too small to hold some mail out; join them into fewer")
     weights = weights[data.sources[rows]] * data.shares[rows]
     weights *= np.count_nonzero(rows < len(data.documents)) / weights.sum()
     vectorizer = Vectorizer.fit(data, rows, weights, settings)
     sizes = np.diff(data.counts.indptr)[rows] + data.structure.shape[1]
-    fitted = svm.fit(
+    fitted, margins = svm.fit(
         lambda some: vectorizer.transform(data, rows[some]),
         sizes,
         data.spam[rows],
         weights,
         settings,
+        None if guesses is None else guesses[rows],
     )
     terms, structure = np.split(np.ascontiguousarray(fitted.coef_[0]), [len(vectorizer.columns)])
-    return Model(
+    model = Model(
         features=data.recipe,
         vocabulary=vectorizer.vocabulary,
         idf=vectorizer.idf,
@@ -104,3 +113,4 @@ def fit(data: Dataset, rows: Indices, weights: Floats, settings: Settings) -> Mo
         window_blocks=settings.window_blocks,
         window_handicap=settings.window_handicap,
     )
+    return model, margins

@@ -28,21 +28,30 @@ BATCH_ROWS = 2000
 Vectors = Callable[[Indices], Any]
 
 
-def fit(vectors: Vectors, sizes: Indices, spam: Flags, weights: Floats, settings: Settings) -> Any:
-    """Return a `LinearSVC`. `sizes` is about how many entries each row has."""
+def fit(
+    vectors: Vectors,
+    sizes: Indices,
+    spam: Flags,
+    weights: Floats,
+    settings: Settings,
+    guesses: Floats | None = None,
+) -> tuple[Any, Floats | None]:
+    """Return a `LinearSVC`, and each row's margin if that was needed.
+
+    `sizes` is about how many entries each row has. `guesses` of the margins only save time."""
     svm = LinearSVC(C=settings.cost, loss=settings.loss, dual=True, tol=TOLERANCE, random_state=0)
     # With the plain hinge loss, many support vectors have a margin of just 1. They cannot be told
     # from the other rows within `TOLERANCE`, so the working set would never settle.
     at_once = sizes.sum() <= MAX_ENTRIES_AT_ONCE or settings.loss == "hinge"
-    working = _sample(spam)
+    working = _sample(spam) if guesses is None else _next_working_set(guesses < 1, guesses, sizes)
     for _ in range(0 if at_once else MAX_ROUNDS):
         _fit_rows(svm, vectors(np.flatnonzero(working)), spam[working], weights[working])
         margins = _scores(svm, vectors, len(spam)) * np.where(spam, 1, -1)
         if (margins[~working] >= 1 - TOLERANCE / 2).all():
-            return svm
+            return svm, margins
         working = _next_working_set(working, margins, sizes)
     _fit_rows(svm, vectors(np.arange(len(spam))), spam, weights)
-    return svm
+    return svm, None
 
 
 def _fit_rows(svm: Any, matrix: Any, spam: Flags, weights: Floats) -> None:

@@ -17,6 +17,7 @@ RATIO_SMOOTHING = 0.3
 # Leaves some weight to a term that is as common in ham as in spam.
 RATIO_FLOOR = 0.5
 MIN_LANGUAGE_ROWS = 100
+BATCH_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -68,23 +69,20 @@ class Vectorizer:
 
     def transform(self, data: Dataset, rows: Indices) -> Any:
         """Return a CSR array: the selected terms, then the structural features."""
-        terms, width = len(self.columns), len(self.structure_mean)
-        selected = np.full(len(data.keys), -1, np.intp)
-        selected[self.columns] = np.arange(terms)
-        shapes = (data.structure[rows] - self.structure_mean) * self.structure_scale
-        shape_columns = np.arange(terms, terms + width)
+        width = len(self.structure_mean)
         # Pages that are never written take no memory, so it is enough to bound the size.
         most = int(np.diff(data.counts.indptr)[rows].sum()) + width * len(rows)
         values, columns, starts = np.empty(most), np.empty(most, np.int32), [0]
-        for row, shape in zip(rows, shapes, strict=True):
-            present, counts = data.row(row)
-            kept = (present := selected.take(present)) >= 0
-            present, at = present[kept], starts[-1]
-            starts.append(end := at + len(present) + width)
-            values[at : end - width] = self.vocabulary.weigh(
-                data.recipe, self.idf, present, counts[kept]
-            )
-            values[end - width : end] = shape
-            columns[at : end - width], columns[end - width : end] = present, shape_columns
+        for first in range(0, len(rows), BATCH_ROWS):
+            batch, at = self._batch(data, rows[first : first + BATCH_ROWS]), starts[-1]
+            values[at : at + batch.nnz], columns[at : at + batch.nnz] = batch.data, batch.indices
+            starts += (batch.indptr[1:] + at).tolist()
         parts = values[: starts[-1]], columns[: starts[-1]], np.array(starts, np.int32)
-        return sparse.csr_array(parts, shape=(len(rows), terms + width))
+        return sparse.csr_array(parts, shape=(len(rows), len(self.columns) + width))
+
+    def _batch(self, data: Dataset, rows: Indices) -> Any:
+        terms = data.counts[rows][:, self.columns]
+        owners = np.repeat(np.arange(len(rows)), np.diff(terms.indptr))
+        terms.data = self.vocabulary.weigh(data.recipe, self.idf, terms.indices, terms.data, owners)
+        shapes = (data.structure[rows] - self.structure_mean) * self.structure_scale
+        return sparse.hstack([terms, sparse.csr_array(shapes)], format="csr")
