@@ -99,7 +99,7 @@ def results(raw):
     return [" ".join(value.split()) for value in parsed(raw).get_all("Authentication-Results")]
 
 
-@pytest.mark.parametrize("size", [1000, 400_000])
+@pytest.mark.parametrize("size", [1000, 600_000])
 def test_a_real_postfix_gets_our_field_in_place_of_forged_ones(daemon, size):
     milter = daemon('[[milter]]\nlisten = "127.0.0.1:0"')
     with postfix(f"smtpd_milters = inet:127.0.0.1:{milter.address('milter')}") as mta:

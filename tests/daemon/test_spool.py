@@ -4,11 +4,13 @@ import random
 
 import pytest
 
-from postsift.protocols.spool import MAX_SMALL_BYTES, Spool, SpoolBudget
+from postsift.protocols.spool import MAX_LOOP_SCAN_BYTES, MAX_SMALL_BYTES, Spool, SpoolBudget
 
 
 @pytest.mark.parametrize("memory", [0, 300_000, 10_000_000])
-@pytest.mark.parametrize("size", [1000, MAX_SMALL_BYTES + 1, 700_000])
+@pytest.mark.parametrize(
+    "size", [1000, MAX_SMALL_BYTES + 1, MAX_LOOP_SCAN_BYTES, MAX_LOOP_SCAN_BYTES + 1]
+)
 @pytest.mark.parametrize("start", [b"", b"new", b"n" * (MAX_SMALL_BYTES + 1)], ids=len)
 @pytest.mark.parametrize("kept", [None, 600])
 def test_content_and_room(memory, size, start, kept):
@@ -18,7 +20,8 @@ def test_content_and_room(memory, size, start, kept):
     for at in range(0, size, 50_000):
         spool.write(raw[at : at + 50_000])
     large = size if size > MAX_SMALL_BYTES else 0
-    assert (spool.read(), spool.is_large, space.used_bytes) == (raw, bool(large), large)
+    assert (spool.read(), space.used_bytes) == (raw, large)
+    assert spool.is_large == (size > MAX_LOOP_SCAN_BYTES or large > memory)
     assert space.free_memory_bytes == (memory - large if large <= memory else memory)
     spool.replace_start(raw[:kept], start, 500)
     expected = start + raw[500:kept]

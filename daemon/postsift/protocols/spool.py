@@ -8,6 +8,9 @@ from typing import IO
 from postsift.telemetry.counters import UsageCounters
 
 MAX_SMALL_BYTES = 128 * 1024  # a message up to this size always stays in memory
+# A scan in a thread fights the event loop for the GIL at every HTML tag, which doubles its cost. Up
+# to this size, the slowest scan holds up the loop little longer than that of a small message can.
+MAX_LOOP_SCAN_BYTES = 512 * 1024
 MAX_MEMORY_BYTES = 32 * 1024 * 1024  # for all the larger messages of one worker together
 CHUNK_BYTES = 256 * 1024
 
@@ -52,8 +55,8 @@ class Spool:
 
     @property
     def is_large(self) -> bool:
-        """Whether the message is too large to be scanned in the event loop."""
-        return self._taken > 0
+        """Whether the message is too large to be scanned in the event loop, or is in a file."""
+        return self._taken > min(self._taken_in_memory, MAX_LOOP_SCAN_BYTES)
 
     def write(self, data: bytes | memoryview) -> None:
         self.size += len(data)
