@@ -25,6 +25,9 @@ cdef class Terms:
     )
     cdef _collect(self, ConstKeys keys, bounds, size_t opening)
 
+    @cython.locals(dot=double, square=double)
+    cdef double _weight(self, size_t start, size_t end, double prior) except? -1
+
     @cython.locals(weights=Singles, dot=double, square=double, idf=double, number=size_t)
     cdef (double, double) _sums(self, size_t start, size_t end)
 

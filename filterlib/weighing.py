@@ -75,11 +75,13 @@ class Terms:
         self.keys, self.frame_end, self.opening_end = result[:count], frame_end, opening_end
 
     def frame_weight(self, prior: float) -> float:
-        dot, square = self._sums(0, self.frame_end)
-        return float(dot / (square + prior) ** 0.5)
+        return self._weight(0, self.frame_end, prior)
 
     def opening_weight(self, prior: float) -> float:
-        dot, square = self._sums(self.frame_end, self.opening_end)
+        return self._weight(self.frame_end, self.opening_end, prior)
+
+    def _weight(self, start: int, end: int, prior: float) -> float:
+        dot, square = self._sums(start, end)
         return float(dot / (square + prior) ** 0.5)
 
     def _sums(self, start: int, end: int) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 # C types for disguise.py. Cython reads this file; Python does not.
 cimport cython
+from filterlib.reading.plain cimport is_zero_width
 
 cdef int _OTHER, _ZERO_WIDTH, _GREEK_OR_CYRILLIC, _STYLED, _LATIN, _CHINESE
 cdef int MIN_SPACED_OUT, _HAN, _SPACE, _SYMBOL

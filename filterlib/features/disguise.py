@@ -1,6 +1,7 @@
 """Notice the disguises that folding undoes: hiding a word is evidence in itself."""
 
 from filterlib.features.kinds import CharacterKind
+from filterlib.reading.plain import is_zero_width
 
 MIN_SPACED_OUT = 8  # Han characters in a row, each followed by spaces or by symbols.
 
@@ -42,11 +43,7 @@ def _sort(character: str) -> int:
         return _LATIN
     if "\u0391" <= character <= "\u04ff":
         return _GREEK_OR_CYRILLIC
-    if (
-        "\u200b" <= character <= "\u200f"
-        or "\u2060" <= character <= "\u2064"
-        or character == "\ufeff"
-    ):
+    if is_zero_width(character):
         return _ZERO_WIDTH
     is_styled = "\U0001d400" <= character <= "\U0001d7ff" or "\u24b6" <= character <= "\u24e9"
     return _STYLED if is_styled else _OTHER

@@ -11,6 +11,7 @@ cdef class WebLink:
     cdef bint has_login, has_port
     cdef Py_ssize_t host_start, path_start
 
+    @cython.locals(path_end=Py_ssize_t)
     cdef _split(self, str target, authority)
 
 cpdef tuple site(str host)

@@ -101,9 +101,8 @@ class WebLink:
         self.host_start, self.path_start = authority.start(2), authority.end()
         self.site = site(self.host.rstrip(".,"))
         self.path = target[self.path_start :].partition("?")[0].partition("#")[0]
-        self.rest = target[self.path_start + len(self.path) :].partition("\n")[
-            0
-        ]  # The query and the fragment.
+        path_end = self.path_start + len(self.path)
+        self.rest = target[path_end:].partition("\n")[0]  # The query and the fragment.
 
 
 WebLinks = dict[str, WebLink]  # By target.

@@ -2,8 +2,10 @@
 cimport cython
 
 cdef Py_ssize_t FILLER_CHARS
+cdef object _decode_utf_32
 
-@cython.locals(count=Py_ssize_t)
+cpdef bint is_zero_width(Py_UCS4 character) noexcept
+@cython.locals(count=Py_ssize_t, is_blank=bint)
 cpdef Py_ssize_t printed_length(str text) except -1
 cpdef str from_codes(codes, Py_ssize_t length)
 cpdef str without_undecodable(str text)

@@ -1,8 +1,9 @@
 """Tidy text for scoring, so that filler cannot push the real text past what is read."""
 
+import codecs
 import re
+import sys
 from array import array
-from codecs import utf_32_le_decode
 
 # A run of blanks and symbols that is this long becomes one line end.
 FILLER_CHARS = 160
@@ -20,24 +21,30 @@ RIGHT_TO_LEFT = "\u202e"  # Makes the rest of its line, or all up to U+202C, run
 _REVERSED = re.compile(f"{RIGHT_TO_LEFT}([^\n\u202c]*+)")
 _LETTERS = re.compile(r"(?:[^\W\d_]|\s)+")
 _SOFT_BREAK = re.compile(r" (?<!\n-- )\r?\n>*+ ?")
+_decode_utf_32 = codecs.utf_32_le_decode if sys.byteorder == "little" else codecs.utf_32_be_decode
+
+
+def is_zero_width(character: str) -> bool:
+    """Whether it is a zero-width space, joiner or operator, or a mark of direction."""
+    return (
+        "\u200b" <= character <= "\u200f"
+        or "\u2060" <= character <= "\u2064"
+        or character == "\ufeff"
+    )
 
 
 def printed_length(text: str) -> int:
     """Count the characters that put ink on the screen."""
     count = 0
     for character in text:
-        count += not (
-            character.isspace()
-            or character in "\0\u00ad\u034f\u2800\u3164\ufeff"
-            or "\u200b" <= character <= "\u200f"
-            or "\u2060" <= character <= "\u2064"
-        )
+        is_blank = character.isspace() or character in "\0\u00ad\u034f\u2800\u3164"
+        count += not (is_blank or is_zero_width(character))
     return count
 
 
 def from_codes(codes: "array[int]", length: int) -> str:
     """The text of the first `length` code points in an array of type "I"."""
-    return utf_32_le_decode(codes[:length])[0]
+    return _decode_utf_32(codes[:length], "surrogatepass")[0]
 
 
 def unflow(text: str) -> str:

@@ -15,6 +15,7 @@ from sklearn.svm import LinearSVC
 from filterlib.features.recipe import Floats, Indices
 from filterlib.training.dataset import Flags
 from filterlib.training.settings import Settings
+from filterlib.training.vectorizer import BATCH_ROWS
 
 TOLERANCE = 0.05  # Of margins.
 # `LinearSVC` takes 28 bytes for each entry of its matrix. Up to this many are fitted in one go.
@@ -22,7 +23,6 @@ MAX_ENTRIES_AT_ONCE = 10_000_000
 # The working set has this share of all entries, or this many times those of its support vectors.
 WORKING_SHARE, MIN_GROWTH = 0.3, 1.2
 MAX_ROUNDS = 15  # If the working set has not settled by then, all rows are fitted.
-BATCH_ROWS = 2000
 
 # Makes the matrix of these rows.
 Vectors = Callable[[Indices], Any]
@@ -42,14 +42,16 @@ def fit(
     svm = LinearSVC(C=settings.cost, loss=settings.loss, dual=True, tol=TOLERANCE, random_state=0)
     # With the plain hinge loss, many support vectors have a margin of just 1. They cannot be told
     # from the other rows within `TOLERANCE`, so the working set would never settle.
-    at_once = sizes.sum() <= MAX_ENTRIES_AT_ONCE or settings.loss == "hinge"
-    working = _sample(spam) if guesses is None else _next_working_set(guesses < 1, guesses, sizes)
-    for _ in range(0 if at_once else MAX_ROUNDS):
-        _fit_rows(svm, vectors(np.flatnonzero(working)), spam[working], weights[working])
-        margins = _scores(svm, vectors, len(spam)) * np.where(spam, 1, -1)
-        if (margins[~working] >= 1 - TOLERANCE / 2).all():
-            return svm, margins
-        working = _next_working_set(working, margins, sizes)
+    if sizes.sum() > MAX_ENTRIES_AT_ONCE and settings.loss != "hinge":
+        working = (
+            _sample(spam) if guesses is None else _next_working_set(guesses < 1, guesses, sizes)
+        )
+        for _ in range(MAX_ROUNDS):
+            _fit_rows(svm, vectors(np.flatnonzero(working)), spam[working], weights[working])
+            margins = _scores(svm, vectors, len(spam)) * np.where(spam, 1, -1)
+            if (margins[~working] >= 1 - TOLERANCE / 2).all():
+                return svm, margins
+            working = _next_working_set(working, margins, sizes)
     _fit_rows(svm, vectors(np.arange(len(spam))), spam, weights)
     return svm, None
 

@@ -15,7 +15,7 @@ from postsift.errors import UsageError
 from postsift.state import State
 from postsift.store import history_blocks, history_schema, history_search
 from postsift.store.database import Database
-from postsift.store.history_schema import relay_id
+from postsift.store.history_schema import as_json, relay_id
 from postsift.store.history_search import Search as Search
 from postsift.store.sql import Sql, insert, marks, transaction_for_reading
 from postsift.terminal import printable
@@ -29,7 +29,6 @@ _EXPIRY_ROWS = 500
 
 DATABASE = Database("history.db", history_schema.MIGRATIONS, durable=False)
 
-_as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _OUTCOMES = {outcome.value: outcome for outcome in (*Action, *Undelivered)}
 
 
@@ -90,8 +89,8 @@ def _row(verdict: Verdict) -> Row:
         reject_at=None if verdict.reject_at == NEVER else verdict.reject_at,
         model=verdict.model,
         reply=reply,
-        findings=_as_json(findings),
-        evidence=_as_json(evidence) if evidence else None,
+        findings=as_json(findings),
+        evidence=as_json(evidence) if evidence else None,
         relay_id=relay_id(reply) if reply else None,
         login=printable(envelope.login[:MAX_TEXT_CHARACTERS]) or None,
         hold_at=None if verdict.hold_at == NEVER else verdict.hold_at,
@@ -135,7 +134,7 @@ def _verdict(row: Row) -> Verdict:
 
 def as_text(verdict: Verdict) -> str:
     """A verdict's row as JSON, for a copy that is kept outside the history."""
-    return _as_json(_row(verdict)._asdict())
+    return as_json(_row(verdict)._asdict())
 
 
 def from_text(text: str) -> Verdict:

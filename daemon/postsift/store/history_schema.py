@@ -69,7 +69,7 @@ _VERSION_1_PARTS = "TEXT", "FRAME", "LAYOUT", "BASELINE", "SITE"
 _VERSION_2_COLUMNS = [*_VERSION_1_FIELDS[:-3], "findings", "evidence", "relay_id"]
 _RECIPIENTS, _REPLY = map(_VERSION_1_FIELDS.index, ("recipients", "reply"))
 
-_as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+as_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def _from_version_1(fields: list[Any]) -> list[Any]:
@@ -81,7 +81,7 @@ def _from_version_1(fields: list[Any]) -> list[Any]:
     if credit:
         findings.append(("REPLY", round(credit * 100)))
     evidence_text = json.dumps(evidence) if evidence else None
-    return [*row, _as_json(findings), evidence_text, relay_id(same[_REPLY])]
+    return [*row, as_json(findings), evidence_text, relay_id(same[_REPLY])]
 
 
 def _split_any_batches(db: Sql) -> None:

@@ -174,10 +174,8 @@ class _Recorder:
             self.depth -= 1
 
     def _add_sheet(self) -> None:
-        element, content = (
-            self.markup.events[self.last_start],
-            self.markup.events[self.last_start :],
-        )
+        content = self.markup.events[self.last_start :]
+        element = content[0]
         assert isinstance(element, Element)
         text = "".join([event for event in content if isinstance(event, str)])
         self.markup.sheets.append((element.attributes.get("media", ""), text))

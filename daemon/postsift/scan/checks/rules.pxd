@@ -1,6 +1,7 @@
 # C types for rules.py. Cython reads this file; Python does not.
 cimport cython
 from libc.stdint cimport uint32_t
+from filterlib.reading.plain cimport is_zero_width
 
 ctypedef uint32_t[::1] Codes
 
@@ -10,10 +11,8 @@ cdef class _Texts:
     cdef dict _fields
 
 cdef str _visible(str text)
-cdef bint _is_invisible(uint32_t code) noexcept
-@cython.locals(
-    codes=Codes, character=Py_UCS4, code=uint32_t, count=size_t, is_space=bint, after_space=bint
-)
+cdef bint _is_invisible(Py_UCS4 character) noexcept
+@cython.locals(codes=Codes, character=Py_UCS4, count=size_t, is_space=bint, after_space=bint)
 cdef str _one_line(str text)
 @cython.locals(parts=list)
 cdef str _plain_link(str target)

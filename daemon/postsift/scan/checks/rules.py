@@ -1,13 +1,13 @@
 """Add the points of the site's own rules. They are matched on decoded text."""
 
 import re
-import sys
 import unicodedata
 from array import array
 from itertools import islice
 from urllib.parse import unquote
 
 from filterlib.reading.headers import decode_header
+from filterlib.reading.plain import from_codes, is_zero_width
 from postsift.headers import Field, header_end, header_start
 from postsift.scan.mail import Mail
 from postsift.symbols import Symbol
@@ -20,7 +20,6 @@ MAX_FILES = 1000
 
 _ANY_FIELD = Field(rb"[!-9;-~]++")
 _ONE_CODE = array("I", [0])
-_NATIVE_UTF_32 = "utf-32-le" if sys.byteorder == "little" else "utf-32-be"
 
 
 def check(mail: Mail) -> list[Finding]:
@@ -69,12 +68,13 @@ def _visible(text: str) -> str:
     """The text in its composed form, without invisible characters."""
     if text.isascii():
         return text
-    shown = [character for character in text if not _is_invisible(ord(character))]
+    shown = [character for character in text if not _is_invisible(character)]
     return unicodedata.normalize("NFC", "".join(shown))
 
 
-def _is_invisible(code: int) -> bool:
-    return code in (0x00AD, 0xFEFF) or 0x200B <= code <= 0x200F or 0x2060 <= code <= 0x2064
+def _is_invisible(character: str) -> bool:
+    """The first such character is the soft hyphen, so ASCII needs only one comparison."""
+    return character >= "\u00ad" and (character == "\u00ad" or is_zero_width(character))
 
 
 def _one_line(text: str) -> str:
@@ -82,13 +82,12 @@ def _one_line(text: str) -> str:
     kept = codes = _ONE_CODE * len(text)
     count, after_space = 0, True
     for character in text:
-        if not _is_invisible(code := ord(character)):
+        if not _is_invisible(character):
             is_space = character.isspace()
-            codes[count] = 32 if is_space else code
+            codes[count] = 32 if is_space else ord(character)
             count += not (is_space & after_space)
             after_space = is_space
-    line = str(memoryview(kept)[:count], _NATIVE_UTF_32, "surrogatepass")
-    return unicodedata.normalize("NFC", line.rstrip(" "))
+    return unicodedata.normalize("NFC", from_codes(kept, count).rstrip(" "))
 
 
 def _plain_link(target: str) -> str:
