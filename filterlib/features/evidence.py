@@ -234,7 +234,7 @@ def of_attachments(message: Message) -> Iterator[str]:
 
 def of_layout(message: Message) -> Iterator[str]:
     visible = len(message.text)
-    for tag in _NOTABLE_TAGS & message.html_tags:
+    for tag in sorted(_NOTABLE_TAGS & message.html_tags):
         yield f"HTML: <{tag}>"
     if message.html_tags:
         yield f"HTML images: {_scale(message.images)}"

@@ -57,7 +57,7 @@ class Judge:
                 standings.add(standing)
                 has_random |= is_random
         # Every small firm's links are to little-known domains, so that counts for nothing.
-        for standing in standings - {_LITTLE_KNOWN}:
+        for standing in sorted(standings - {_LITTLE_KNOWN}):
             found.append(f"link: {standing}")
             if len(standings) == 1 and elsewhere == len(hosts):
                 found.append(f"links: all {standing}")

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from compose import entity, html, multipart, plain
@@ -17,6 +21,25 @@ def names(raw):
 def named_keys(raw, *wanted):
     found = {term.name: key for key, term in RECIPE.describe(read(raw)).items()}
     return {found[name] for name in wanted}
+
+
+def test_terms_come_in_one_order_in_every_process():
+    """Sums in another order would differ in their last digits, and so would scores."""
+    hosts = "bit.ly", "www.wikipedia.org", "tenant.blogspot.com", "www.mit.edu"
+    links = "".join(f'<a href="https://{host}/a">here</a>' for host in hosts)
+    raw = html(f"<form><input></form><svg></svg><marquee>{links}</marquee><iframe></iframe>")
+    script = (
+        "import sys, filterlib as f\n"
+        "print(*f.load().features.extract(f.read(sys.stdin.buffer.read())).select())"
+    )
+    orders = {
+        subprocess.check_output(
+            [sys.executable, "-c", script], input=raw, env=os.environ | {"PYTHONHASHSEED": seed}
+        )
+        for seed in "123"
+    }
+    assert sum(name.startswith(("link: at", "link: on", "HTML: <")) for name in names(raw)) >= 8
+    assert len(orders) == 1
 
 
 def test_terms_are_named_as_they_stood_in_the_message():
