@@ -8,6 +8,7 @@ from typing import Any
 
 from filterlib.features import structure
 from filterlib.features.recipe import Features, Recipe, Term, key_of, keys_of
+from filterlib.memo import memoised
 from filterlib.reading.message import Message
 from filterlib.reading.reader import TEXT_CHARS
 
@@ -24,6 +25,8 @@ STOP_WORDS = frozenset(
 )
 # jieba cuts at these marks itself. The bound is ours: it is superlinear on an unbroken run.
 _CLAUSE = re.compile(r"[^\s，。！？；：、]{1,200}")
+# Tagging is slow, and training reads each message twice. A thousand messages have half this many.
+REMEMBERED_CLAUSES = 100_000
 
 
 @functools.cache
@@ -38,11 +41,19 @@ def _tagger() -> Any:
     return jieba.posseg.dt
 
 
+@memoised(REMEMBERED_CLAUSES)
+def _spaced_words(clause: str) -> str:
+    """The words that count, with spaces between them. One string takes less memory than a list."""
+    return " ".join(
+        word.lower()
+        for word, tag in _tagger().cut(clause)
+        if (tag == "eng" or tag[0] not in FUNCTION_TAGS) and word.lower() not in STOP_WORDS
+    )
+
+
 def words(text: str) -> Iterator[str]:
     for clause in _CLAUSE.findall(text):
-        for word, tag in _tagger().cut(clause):
-            if (tag == "eng" or tag[0] not in FUNCTION_TAGS) and word.lower() not in STOP_WORDS:
-                yield word.lower()
+        yield from _spaced_words(clause).split()
 
 
 class PaperRecipe(Recipe):
