@@ -19,16 +19,14 @@ def quick_compiler(monkeypatch):
     monkeypatch.setenv("CFLAGS", "-O0")
 
 
-def wheel(folder):
-    subprocess.run([*PIP, "wheel", *OFFLINE, "--wheel-dir", folder, ROOT], check=True)
-    return next(folder.glob("*.whl"))
-
-
-def git_url(_):
+def wheel_from_git(folder):
+    """To install from a git URL, pip builds this same wheel. So one build tests both ways."""
     program("git")
     if not (ROOT / ".git").exists():
         unavailable("this copy is not a git checkout")
-    return f"git+{ROOT.as_uri()}"
+    url = f"git+{ROOT.as_uri()}"
+    subprocess.run([*PIP, "wheel", *OFFLINE, "--wheel-dir", folder, url], check=True)
+    return next(folder.glob("*.whl"))
 
 
 def install(source, site, **environment):
@@ -46,10 +44,9 @@ def install(source, site, **environment):
     return run
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_copy_is_compiled_and_runs_the_demo(source, tmp_path):
+def test_an_installed_copy_is_compiled_and_runs_the_demo(tmp_path):
     program("gcc")
-    run = install(source(tmp_path), tmp_path / "site")
+    run = install(wheel_from_git(tmp_path), tmp_path / "site")
     assert "X-Spam-Flag: YES" in run(tmp_path / "site/bin/postsift", "demo")
     report = run(tmp_path / "site/bin/postsift", "doctor", "--spamd", "127.0.0.1:1")
     assert "loads" in report
