@@ -10,9 +10,10 @@ MAIL := build/corpus/train build/corpus/dev
 demo: .venv/.runtime
 	@$(BIN)/postsift demo
 
-# Most tests wait for a server, so six at a time suit even two CPUs.
+# Many tests wait for a server, so five at a time suit even two CPUs. They start hundreds of Pythons,
+# so the bytecode is kept even where the environment says otherwise.
 test: .venv/.test
-	$(BIN)/pytest -n 6 --dist loadgroup --no-loadscope-reorder
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 5 --dist loadgroup --no-loadscope-reorder
 
 # Debian 12's and 13's Dovecot for the tests, each in a chroot. It needs root and debootstrap.
 dovecot: .venv/.test

@@ -19,14 +19,16 @@ settings.load_profile("seeded")
 
 # These take a minute or more. If one started last, the other processes would have nothing to do.
 SLOW_FILES = ("test_docker", "test_packaging", "test_chaos", "test_browser", "test_state_faults")
+SLOW_FIXTURES = ("image", "dev")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A file's tests run in one process. So do all that need the image, which is slow to build."""
+    """A file's tests run in one process. So do all that share a slow fixture."""
     for item in items:
-        group = "image" if "image" in item.fixturenames else item.path.stem
-        item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}-{group}"))
+        file = f"{item.path.parent.name}-{item.path.stem}"
+        group = next((name for name in SLOW_FIXTURES if name in item.fixturenames), file)
+        item.add_marker(pytest.mark.xdist_group(group))
     items.sort(key=lambda item: item.path.stem not in SLOW_FILES)
 
 

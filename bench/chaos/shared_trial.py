@@ -25,6 +25,8 @@ MIX = Mix(held_every=47, large_every=1000)
 MAX_RETRY_SECONDS = 8
 MAX_OUTAGE_SECONDS = 30
 MAX_CALM_SECONDS = 30
+# If the outages outlast the mail that was asked for, more follows at this gentler pace.
+EXTRA_MAIL_PAUSE_SECONDS = 0.2
 
 
 class _Senders:
@@ -76,6 +78,8 @@ class _Senders:
                 client.ask("QUIT")
 
     def _send(self, client: Client, number: int) -> None:
+        if number >= self.messages:
+            time.sleep(EXTRA_MAIL_PAUSE_SECONDS)
         ledger, start, was_away = self._ledger, time.monotonic(), self.is_database_away
         reply = send(client, number, MIX)
         with self._lock:
