@@ -57,7 +57,7 @@ class Example(NamedTuple):
     score: float  # The model's own.
     error: float  # How far that score is on the wrong side of the threshold, in learning units.
     vector: Vector
-    sender_terms: Keys | None  # Of personal spam: the terms that come from its From field.
+    sender_terms: Keys | None  # Of personal spam: the terms of a message with only its From field.
 
     @property
     def wanted(self) -> float:
@@ -72,7 +72,9 @@ class Example(NamedTuple):
         keys, values, _, origin = self.vector
         kept = np.ones(len(keys), bool)
         if self.sender_terms is not None:
-            kept[keys.searchsorted(self.sender_terms)] = False
+            places = keys.searchsorted(self.sender_terms)
+            is_present = places < keys.searchsorted(self.sender_terms, side="right")
+            kept[places[is_present]] = False
         return self._replace(vector=Vector(keys[kept], values[kept], None, origin))
 
 
@@ -93,8 +95,7 @@ def examples(model: Model, correction: Correction) -> list[Example]:
         error = min(tag_at, site.CEILING_SCORE) - score if spam else score - tag_at
         error /= model.learning_unit
         if spam and personal:
-            from_alone = model.features.extract(Message(sender=message.sender)).select()
-            sender_terms = np.intersect1d(from_alone, reading.features.select())
+            sender_terms = model.features.extract(Message(sender=message.sender)).select()
         vector = model.learning_vector(reading)
         found.append(Example(spam, user, personal, score, error, vector, sender_terms))
     return found

@@ -18,6 +18,7 @@ from filterlib.features.recipe import Floats, Keys, key_of
 from filterlib.hashtable import hash_table
 from filterlib.learning.rarity import normalise, rarities
 from filterlib.reading.headers import Mailbox
+from filterlib.vocabulary import distinct
 from filterlib.weighing import Terms
 
 # The squared lengths of the three vectors.
@@ -95,7 +96,7 @@ class Layer:
     def plus(self, other: "Layer") -> "Layer":
         if not (len(self.keys) or self.senders):
             return other
-        keys = np.union1d(self.keys, other.keys)
+        keys, _ = distinct(np.concatenate([self.keys, other.keys]))
         senders = {
             key: capped_sender(self.senders.get(key, 0.0) + other.senders.get(key, 0.0))
             for key in {*self.senders, *other.senders}
