@@ -93,7 +93,36 @@ def test_the_body_has_single_spaces_and_no_invisible_characters():
         text = text[: chance.randrange(7)]
         visible = unicodedata.normalize("NFC", re.sub("[\xad\u200b\ufeff]", "", text))
         mail = SimpleNamespace(raw=b"", message=Message(text=text))
-        assert _Texts(mail).of("body") == [" ".join(visible.split())]
+        forms = dict.fromkeys([visible, text])
+        assert _Texts(mail).of("body") == [" ".join(form.split()) for form in forms]
+
+
+@pytest.mark.parametrize("hidden", "\xad\u034f\u061c\u180e\u200b\u202c\u2066\ufe0f\U000e0020")
+def test_an_invisible_character_hides_a_word_in_no_field(judge, hidden):
+    word = f"gi{hidden}ft"
+    mails = {
+        "subject": message(subject=word),
+        "header": message(subject=word),
+        "header.subject": message(subject=word),
+        "from": message(sender=f"{word} <a@b.example>"),
+        "body": html(f"<p>a gi&#{ord(hidden)};ft"),
+        "link": html(f"<a href='https://gi&#{ord(hidden)};ft.example/'>here</a>"),
+        "attachment": with_file(f"{word}.txt", b"words"),
+    }
+    found = {key: judge(raw, rule(f"{key} = 'gift'", "HIT")).symbols for key, raw in mails.items()}
+    assert found == {key: ["HIT"] for key in mails}
+
+
+@pytest.mark.parametrize("pattern", ["می\u200cخواهم", r"\x{200C}"])
+def test_a_pattern_may_hold_an_invisible_character(judge, pattern):
+    rules = rule(f"subject = '{pattern}'", "HIT")
+    assert judge(message(subject="می\u200cخواهم"), rules).symbols == ["HIT"]
+    assert judge(message(subject="میخواهم"), rules).symbols == []
+
+
+def test_an_invisible_character_makes_an_address_another_one(judge):
+    rules = rule(r"from = '@shop\.example'", "HIT")
+    assert judge(message(sender="Ann <ann@sh\u200bop.example>"), rules).symbols == []
 
 
 def test_matching_stops_when_its_time_is_up(judge, monkeypatch):

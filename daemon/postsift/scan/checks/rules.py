@@ -7,7 +7,7 @@ from itertools import islice
 from urllib.parse import unquote
 
 from filterlib.reading.headers import decode_header
-from filterlib.reading.plain import from_codes, is_zero_width
+from filterlib.reading.plain import from_codes
 from postsift.headers import Field, header_end, header_start
 from postsift.scan.mail import Mail
 from postsift.symbols import Symbol
@@ -43,51 +43,82 @@ class _Texts:
     def of(self, field: str) -> list[str]:
         message = self._message
         if field == "subject":
-            return [_visible(message.subject)]
+            return _forms([message.subject])
         if field == "body":
-            return [_one_line(message.text)] + [_one_line(one.text) for one in message.passages]
+            texts = _forms([message.text] + [one.text for one in message.passages])
+            return [_one_line(text) for text in texts]
         if field == "from":
-            name, address = _visible(message.sender.name), message.sender.address
-            whole = [f"{name} <{address}>"] if name else []
-            return [address, *whole, *([name] if name and "@" not in name else [])]
+            # The address stays as it is: an invisible character makes it someone else's.
+            address = message.sender.address
+            names = [name for name in _forms([message.sender.name]) if name]
+            whole = [f"{name} <{address}>" for name in names]
+            return [address, *whole, *[name for name in names if "@" not in name]]
         if field == "link":
             links = message.links + [link for one in message.passages for link in one.links]
             targets = dict.fromkeys([link.target[:MAX_LINK_CHARACTERS] for link in links])
-            return [*dict.fromkeys([*targets, *[_plain_link(target) for target in targets]])]
+            plain = _forms([_plain_link(target) for target in targets])
+            return [*dict.fromkeys([*targets, *plain])]
         if field == "attachment":
-            return [file.name for file in message.files[:MAX_FILES] if file.name]
+            return _forms([file.name for file in message.files[:MAX_FILES] if file.name])
         if self._fields is None:
             self._fields = _header_fields(self._raw)
         if field == "header":
-            return [_header_line(match) for named in self._fields.values() for match in named]
+            return _forms([_header_line(one) for named in self._fields.values() for one in named])
         named = self._fields.get(field.removeprefix("header:").encode(), [])
-        return [decode_header(match[1]) for match in named]
+        return _forms([decode_header(match[1]) for match in named])
+
+
+def _forms(texts: list[str]) -> list[str]:
+    """Each text as it looks, so that invisible characters cannot hide a word. Then each as it is
+    written, if that differs, since a pattern may hold such characters too."""
+    shown, written = [], []
+    for text in texts:
+        shown.append(visible := _visible(text))
+        if visible != text:
+            written.append(text)
+    return shown + written
 
 
 def _visible(text: str) -> str:
     """The text in its composed form, without invisible characters."""
     if text.isascii():
         return text
-    shown = [character for character in text if not _is_invisible(character)]
-    return unicodedata.normalize("NFC", "".join(shown))
+    kept = codes = _ONE_CODE * len(text)
+    count = 0
+    for character in text:
+        codes[count] = ord(character)
+        count += not _is_invisible(ord(character))
+    return unicodedata.normalize("NFC", from_codes(kept, count) if count < len(text) else text)
 
 
-def _is_invisible(character: str) -> bool:
-    """The first such character is the soft hyphen, so ASCII needs only one comparison."""
-    return character >= "\u00ad" and (character == "\u00ad" or is_zero_width(character))
+def _is_invisible(code: int) -> bool:
+    """Whether it has Unicode's property Default_Ignorable_Code_Point."""
+    if code < 0xAD or 0x3164 < code < 0xFE00:  # Most text is in these ranges, which have none.
+        return False
+    return (
+        code in (0xAD, 0x34F, 0x61C, 0x115F, 0x1160, 0x17B4, 0x17B5, 0x3164, 0xFEFF, 0xFFA0)
+        or 0x180B <= code <= 0x180F
+        or 0x200B <= code <= 0x200F
+        or 0x202A <= code <= 0x202E
+        or 0x2060 <= code <= 0x206F
+        or 0xFE00 <= code <= 0xFE0F
+        or 0xFFF0 <= code <= 0xFFF8
+        or 0x1BCA0 <= code <= 0x1BCA3
+        or 0x1D173 <= code <= 0x1D17A
+        or 0xE0000 <= code <= 0xE0FFF
+    )
 
 
 def _one_line(text: str) -> str:
-    """The visible text, with single spaces for all white space and none at its ends."""
+    """The text with single spaces for all white space and none at its ends."""
     kept = codes = _ONE_CODE * len(text)
     count, after_space = 0, True
     for character in text:
-        if not _is_invisible(character):
-            is_space = character.isspace()
-            codes[count] = 32 if is_space else ord(character)
-            count += not (is_space & after_space)
-            after_space = is_space
-    return unicodedata.normalize("NFC", from_codes(kept, count).rstrip(" "))
+        is_space = character.isspace()
+        codes[count] = 32 if is_space else ord(character)
+        count += not (is_space & after_space)
+        after_space = is_space
+    return from_codes(kept, count).rstrip(" ")
 
 
 def _plain_link(target: str) -> str:
