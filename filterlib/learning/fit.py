@@ -134,8 +134,7 @@ def fit(model: Model, given: Sequence[Example]) -> Model:
     before = model.site or Site()
     shared = _extended(before.shared, [e for e in used if not e.personal])
     spam_reports = [e.without_sender() for e in used if e.personal and e.spam]
-    origins = {e.vector.origin: 0.0 for e in spam_reports}
-    origins.pop(None, None)
+    origins: dict[int | None, float] = {e.vector.origin: 0.0 for e in spam_reports}
     reported = _extended(before.reported, spam_reports).plus(Layer(senders=origins))
     by_user = defaultdict(list)
     for example in used:

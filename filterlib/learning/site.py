@@ -37,6 +37,7 @@ CEILING_SCORE = 9.0
 
 
 _NO_KEYS, _NO_WEIGHTS = np.empty(0, np.uint64), np.empty(0, np.float32)
+_NO_DOMAIN = key_of("From: ")  # All mail without a sender's domain counts as one organisation's.
 
 
 def capped_sender(weight: float) -> float:
@@ -54,7 +55,7 @@ class Vector(NamedTuple):
     keys: Keys  # Its distinct terms.
     values: Floats
     sender: int | None  # The key of its From address.
-    origin: int | None  # The key of that address's organisation.
+    origin: int  # The key of that address's organisation.
 
     @classmethod
     def of(cls, terms: Terms, sender: Mailbox) -> "Vector":
@@ -65,7 +66,7 @@ class Vector(NamedTuple):
         normalise(weights, frame_end, end, TEXT_SHARE)
         keys, values = np.frombuffer(terms.keys, np.uint64, end), np.frombuffer(weights)
         if not sender.domain:
-            return cls(keys, values, None, None)
+            return cls(keys, values, None, _NO_DOMAIN)
         address = key_of(f"From: {sender.address}")
         owner, suffix = evidence.site(sender.domain)
         # The users of a free mail service have nothing to do with each other.

@@ -45,6 +45,14 @@ def test_reporting_a_forgery_leaves_the_genuine_sender_alone_for_the_others(site
     assert [score(site, raw, CAROL) for raw in (GENUINE, colleague)] == before
 
 
+@pytest.mark.parametrize("sender", ["From: root", "From: <>", "X-No-From: 1"])
+def test_senders_without_a_domain_are_not_different_domains(site, sender):
+    raw = plain("Quenby will discuss the marmoset budget.", sender, "Subject: zorblat minutes")
+    before = site.score(raw)
+    site.learn("spam", raw, "--user", BOB)
+    assert score(site, raw, CAROL) == before < 5 <= score(site, raw, BOB)
+
+
 def test_a_campaign_from_changing_domains_is_caught_for_everyone(site):
     site.learn("spam", campaign(1), "--user", BOB)
     sibling = campaign(1, 2, "s@elsewhere.example")
