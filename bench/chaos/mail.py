@@ -49,7 +49,7 @@ USUAL_MIX = Mix()
 def numbered(number: int, mix: Mix = USUAL_MIX) -> bytes:
     rng = random.Random(number)
     is_large = number % mix.large_every == 7
-    filler = rng.randbytes(rng.randrange(150_000, 300_000) if is_large else 600)
+    filler = rng.randbytes(rng.randrange(150_000, 500_000) if is_large else 600)
     lines = [
         GTUBE if number % 10 == 3 or mix.is_held(number) else PLAIN,
         *rng.choices(_AWKWARD, k=6),

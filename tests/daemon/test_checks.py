@@ -35,7 +35,7 @@ def at_once(mail):
     return [TOY]
 
 
-@pytest.mark.parametrize("raw", [HAM, padded(HAM, 400_000)], ids=["small", "large"])
+@pytest.mark.parametrize("raw", [HAM, padded(HAM, 600_000)], ids=["small", "large"])
 def test_a_finding_reaches_every_front_end(add, raw, serve, proxy, sink):
     add(at_once)
     status = "Yes, score=6.0 required=5.0 tests=POSTSIFT_SCORE,TOY"

@@ -1,26 +1,50 @@
 """When scans run, and when deadlines expire."""
 
 import asyncio
+import threading
 
 import pytest
 import uvloop
 
 from postsift.protocols.deadline import SHARED_SECONDS, Deadline
-from postsift.scan.scheduler import LONE_JOBS, Scheduler
+from postsift.scan.scheduler import LONE_JOBS, Scheduler, Size
 
 
 def test_jobs_run_at_once_while_they_come_alone_and_in_batches_otherwise():
     async def run():
         scheduler, at_once = Scheduler(), []
         for number in range(2 * LONE_JOBS - 1):
-            future = scheduler.run(lambda number=number: number, False)
+            future = scheduler.run(lambda number=number: number, Size.SMALL)
             at_once.append(future.done())
             assert await future == number
         assert at_once == [False] * LONE_JOBS + [True] * (LONE_JOBS - 1)
         for _ in range(3):
-            futures = [scheduler.run(int, False) for _ in range(2)]
+            futures = [scheduler.run(int, Size.SMALL) for _ in range(2)]
             assert not any(future.done() for future in futures)
             await asyncio.gather(*futures)
+
+    uvloop.run(run())
+
+
+def test_a_medium_job_runs_in_the_loop_only_if_it_comes_alone():
+    async def run():
+        scheduler, loop_thread, go = Scheduler(), threading.get_ident(), threading.Event()
+
+        async def in_loop(*sizes):
+            futures = [scheduler.run(threading.get_ident, size) for size in sizes]
+            return [thread == loop_thread for thread in await asyncio.gather(*futures)]
+
+        for _ in range(2 * LONE_JOBS):
+            assert await in_loop(Size.MEDIUM) == [True]
+        assert await in_loop(*[Size.MEDIUM] * 3, Size.SMALL) == [True, False, False, True]
+        large = scheduler.run(go.wait, Size.LARGE)
+        await asyncio.sleep(0)
+        behind_large = scheduler.run(threading.get_ident, Size.MEDIUM)
+        go.set()
+        assert await behind_large != loop_thread
+        await large
+        assert await in_loop(Size.MEDIUM) == [True]
+        scheduler.close()
 
     uvloop.run(run())
 
@@ -29,7 +53,7 @@ def test_a_job_that_fails_gives_its_error_to_its_future_whenever_it_runs():
     async def run():
         scheduler = Scheduler()
         for _ in range(2 * LONE_JOBS):
-            future = scheduler.run(lambda: 1 / 0, False)
+            future = scheduler.run(lambda: 1 / 0, Size.SMALL)
             with pytest.raises(ZeroDivisionError):
                 await future
 

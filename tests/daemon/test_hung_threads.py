@@ -7,7 +7,7 @@ import sqlite3
 
 import pytest
 
-from postsift.protocols.spool import MAX_LOOP_SCAN_BYTES
+from postsift.protocols.spool import MAX_MEDIUM_BYTES
 from postsift.store import corrections
 from servers.base import PATIENCE_SECONDS, wait_for
 from servers.client import connect, read_to_end
@@ -16,7 +16,7 @@ from servers.postsift import as_command, patched
 from servers.spamd import exchange, request
 
 AS_SPAM = "Message-class: spam\r\nSet: local\r\n"
-LARGE = MAX_LOOP_SCAN_BYTES + 1
+LARGE = MAX_MEDIUM_BYTES + 1
 # The regular expression runs without ever letting another thread have a turn.
 FAULTY_SCANS = """
 import filterlib, re, sys, time

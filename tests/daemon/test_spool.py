@@ -4,12 +4,13 @@ import random
 
 import pytest
 
-from postsift.protocols.spool import MAX_LOOP_SCAN_BYTES, MAX_SMALL_BYTES, Spool, SpoolBudget
+from postsift.protocols.spool import MAX_MEDIUM_BYTES, MAX_SMALL_BYTES, Spool, SpoolBudget
+from postsift.scan.scheduler import Size
 
 
 @pytest.mark.parametrize("memory", [0, 300_000, 10_000_000])
 @pytest.mark.parametrize(
-    "size", [1000, MAX_SMALL_BYTES + 1, MAX_LOOP_SCAN_BYTES, MAX_LOOP_SCAN_BYTES + 1]
+    "size", [1000, MAX_SMALL_BYTES + 1, MAX_MEDIUM_BYTES, MAX_MEDIUM_BYTES + 1]
 )
 @pytest.mark.parametrize("start", [b"", b"new", b"n" * (MAX_SMALL_BYTES + 1)], ids=len)
 @pytest.mark.parametrize("kept", [None, 600])
@@ -21,7 +22,8 @@ def test_content_and_room(memory, size, start, kept):
         spool.write(raw[at : at + 50_000])
     large = size if size > MAX_SMALL_BYTES else 0
     assert (spool.read(), space.used_bytes) == (raw, large)
-    assert spool.is_large == (size > MAX_LOOP_SCAN_BYTES or large > memory)
+    is_large = size > MAX_MEDIUM_BYTES or large > memory
+    assert spool.size_class is (Size.LARGE if is_large else Size.MEDIUM if large else Size.SMALL)
     assert space.free_memory_bytes == (memory - large if large <= memory else memory)
     spool.replace_start(raw[:kept], start, 500)
     expected = start + raw[500:kept]

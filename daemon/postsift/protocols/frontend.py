@@ -83,7 +83,7 @@ class Frontend:
         job = ScanJob(
             self.context, scanner, spool, envelope, route, reference, mark, edit, own_fields
         )
-        return self.context.scheduler.run(job.run, spool.is_large)
+        return self.context.scheduler.run(job.run, spool.size_class)
 
     def check_rate(self, envelope: Envelope) -> str:
         """Count a login's recipients. Past the limit, return the reply that defers them."""

@@ -60,7 +60,8 @@ class ScanJob(NamedTuple):
 
     async def _look_up(self, pending: PendingScan) -> MarkedScan:
         await pending.look_up()
-        return await self.context.scheduler.run(partial(self._finish, pending), self.spool.is_large)
+        finish = partial(self._finish, pending)
+        return await self.context.scheduler.run(finish, self.spool.size_class)
 
     def _finish(self, pending: PendingScan) -> _Result:
         raw = self.spool.read()
@@ -81,7 +82,7 @@ class ScanJob(NamedTuple):
             result = await asyncio.wrap_future(context.corrections_thread.submit(store))
         log_report(context, result, label, reporter.name if reporter else "", self.envelope.client)
         return await context.scheduler.run(
-            lambda: self._mark(self.spool.read(), scan), self.spool.is_large
+            lambda: self._mark(self.spool.read(), scan), self.spool.size_class
         )
 
     def _mark(self, raw: bytes, scan: Scan) -> _Result:

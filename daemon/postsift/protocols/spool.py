@@ -5,12 +5,11 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO
 
+from postsift.scan.scheduler import Size
 from postsift.telemetry.counters import UsageCounters
 
 MAX_SMALL_BYTES = 128 * 1024  # a message up to this size always stays in memory
-# A scan in a thread fights the event loop for the GIL at every HTML tag, which doubles its cost. Up
-# to this size, the slowest scan holds up the loop little longer than that of a small message can.
-MAX_LOOP_SCAN_BYTES = 512 * 1024
+MAX_MEDIUM_BYTES = 512 * 1024  # its slowest scan takes about twice that of a small message
 MAX_MEMORY_BYTES = 32 * 1024 * 1024  # for all the larger messages of one worker together
 CHUNK_BYTES = 256 * 1024
 
@@ -54,9 +53,12 @@ class Spool:
         return self.size > self.max_bytes
 
     @property
-    def is_large(self) -> bool:
-        """Whether the message is too large to be scanned in the event loop, or is in a file."""
-        return self._taken > min(self._taken_in_memory, MAX_LOOP_SCAN_BYTES)
+    def size_class(self) -> Size:
+        """A message that is in a file counts as large, since reading it back may block."""
+        if not self._taken:
+            return Size.SMALL
+        is_medium = self._taken <= min(self._taken_in_memory, MAX_MEDIUM_BYTES)
+        return Size.MEDIUM if is_medium else Size.LARGE
 
     def write(self, data: bytes | memoryview) -> None:
         self.size += len(data)

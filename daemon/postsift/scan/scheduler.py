@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from enum import Enum, auto
 from types import CoroutineType
 from typing import Any, TypeVar, cast
 
@@ -22,26 +23,41 @@ QUIET_ITERATIONS = 3
 LONE_JOBS = 8
 
 
+class Size(Enum):
+    SMALL = auto()
+    MEDIUM = auto()
+    LARGE = auto()
+
+
 class Scheduler:
     """Small jobs run back to back in the event loop, while the processor's caches are warm.
 
     Large ones run in a thread, so that small mail keeps moving. There is only one such thread, so
-    that only one message at a time is read back from disk."""
+    that only one message at a time is read back from disk.
+
+    A scan in the thread fights the loop for the GIL at every HTML tag, which doubles its cost. So a
+    medium job runs in the loop if it comes alone, and in the thread if it is part of a burst."""
 
     def __init__(self) -> None:
         self.watchdog = Watchdog()
         self._thread = ThreadPoolExecutor(1, "large-scans")
         self._batch: list[tuple[Job[Any], asyncio.Future[Any]]] = []
         self._lone_jobs = 0  # since the last batch of more than one
+        self._batch_has_medium = False
+        self._jobs_in_thread = 0  # running or waiting
 
-    def run(self, job: Job[T], is_large: bool) -> asyncio.Future[T]:
+    def run(self, job: Job[T], size: Size) -> asyncio.Future[T]:
         """The future that it returns may be done already."""
-        if is_large:
-            return asyncio.create_task(self._run_in_thread(job))
+        is_small = size is Size.SMALL
+        if not is_small:
+            if size is Size.LARGE or self._batch_has_medium or self._jobs_in_thread:
+                return asyncio.create_task(self._run_in_thread(job))
+            self._batch_has_medium = True
         loop = asyncio.get_running_loop()
         future: asyncio.Future[T] = loop.create_future()
         self._lone_jobs += 1
-        if self._lone_jobs > LONE_JOBS and self._lone_jobs % LONE_JOBS and not self._batch:
+        is_quiet = self._lone_jobs > LONE_JOBS and self._lone_jobs % LONE_JOBS and not self._batch
+        if is_small and is_quiet:
             _run(job, future)
             return future
         self._batch.append((job, future))
@@ -55,7 +71,11 @@ class Scheduler:
 
     async def _run_in_thread(self, job: Job[T]) -> T:
         loop = asyncio.get_running_loop()
-        result = await loop.run_in_executor(self._thread, self.watchdog.run, job)
+        self._jobs_in_thread += 1
+        try:
+            result = await loop.run_in_executor(self._thread, self.watchdog.run, job)
+        finally:
+            self._jobs_in_thread -= 1
         return cast(T, await result if isinstance(result, CoroutineType) else result)
 
     def _gather(self, loop: asyncio.AbstractEventLoop, seen: int, quiet: int) -> None:
@@ -64,7 +84,7 @@ class Scheduler:
         if quiet < QUIET_ITERATIONS and count < MAX_BATCH_JOBS:
             loop.call_soon(self._gather, loop, count, quiet + 1 if count == seen else 0)
             return
-        batch, self._batch = self._batch, []
+        batch, self._batch, self._batch_has_medium = self._batch, [], False
         if count > 1:
             self._lone_jobs = 0
         for job, future in batch:
