@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-PROBLEM = "postsift was installed without its compiled modules, and scans several times slower"
+PROBLEM = "postsift was installed without its compiled modules, and scans about ten times slower"
 REMEDY = (
     "Install a C compiler and Python's headers (on Debian: apt-get install gcc python3-dev), "
     "then install postsift again with pip's --force-reinstall --no-cache-dir."
